@@ -76,17 +76,18 @@ std::vector<BlockName> stages_feeding_last(const Kernel& kernel, const std::vect
   return group;
 }
 
-ScheduledKernel autoschedule(const PrimFunc& func, const Target& target,
-                             const std::vector<Storage>& storage) {
+ScheduledKernel autoschedule(const PrimFunc& func, const Target& target, const std::vector<Storage>& storage,
+                             const Decisions& decisions) {
   Kernel plain(func, target, storage);
   std::string reason = "it has a statement that is not a plain loop nest around one computation";
   if (is_schedulable(func)) {
     try {
       Kernel kernel = plain;
+      kernel.choices = Choices(decisions);
       target.is_gpu() ? apply_gpu_rules(kernel) : apply_rules(kernel);
       return kernel.finish();
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::Schedule) throw;
+      if (error.kind() != ErrorKind::Schedule || !decisions.empty()) throw;
       reason = fmt::format("a step was refused: {}", error.what());
     }
   }

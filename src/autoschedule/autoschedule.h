@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "autoschedule/choices.h"
 #include "ir/index_map.h"
 #include "ir/stmt.h"
 #include "target/target.h"
@@ -22,11 +23,14 @@ struct ScheduledKernel {
   std::vector<IndexMap> layouts;   ///< One for each buffer: as given, or as chosen for a constant.
   std::string trace;               ///< The primitives that were applied, as Python.
   std::vector<std::string> notes;  ///< What was left scalar or serial, and why.
+  std::vector<Choice> choices;
 };
 
 /// Schedules a function that has one loop nest for each block, and buffers in their logical shapes.
-/// `storage` has an entry for each buffer. Takes no measurement.
-ScheduledKernel autoschedule(const PrimFunc& func, const Target& target, const std::vector<Storage>& storage);
+/// `storage` has an entry for each buffer. Takes no measurement. If a step is refused under `decisions`, so
+/// is the call.
+ScheduledKernel autoschedule(const PrimFunc& func, const Target& target, const std::vector<Storage>& storage,
+                             const Decisions& decisions = {});
 
 /// How many neighbouring channels of an image with `channels` of them should lie together, for the kernels of
 /// `target`. It divides `channels`, unless it is a texel's four.

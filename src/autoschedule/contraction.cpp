@@ -73,11 +73,12 @@ class Contraction {
                              const_int(nest_.extent(row)).has_value(),
                              product,
                              const_int(nest_.extent(columns_)).value_or(1) % lanes != 0};
-    const RegisterTile size = choose_register_tile(shape, *kernel_.target);
+    const RegisterTile size = choose_register_tile(shape, *kernel_.target, kernel_.choices);
     const auto [vectors, lane] = nest_.split(columns_, lanes);
     const auto [panel, vector] = nest_.split(vectors, size.vectors);
     const auto [band, in_band] = nest_.split(row, size.rows);
-    const int64_t bands = bands_per_chunk(shape, size, a.buffer);
+    const int64_t bands = kernel_.choices.choose("bands", bands_per_chunk(shape, size, a.buffer),
+                                                 doublings(1, nest_.size(band)), Saves::Waiting);
     std::vector<Var> under_panel = joined({outer_rows, {band}});
     if (outer_rows.empty()) std::tie(tile.tasks.emplace_back(), under_panel[0]) = nest_.split(band, bands);
     tile.tasks.push_back(panel);
@@ -240,9 +241,10 @@ class Contraction {
     const bool stays_in_cache =
         shape.has_known_rows && shape.rows >= kRowsToRepayFetching &&
         shape.depth * shape.vectors * kernel_.target->vector_bits / 8 <= kernel_.target->l2_bytes / 4;
-    if (!kernel_.is_constant(b) || kernel_.layout_of(b).is_identity() || stays_in_cache) return;
+    if (!kernel_.is_constant(b) || kernel_.layout_of(b).is_identity()) return;
     if (pace * b->dtype.bytes() > kernel_.target->cache_line_bytes) return;
     if (kernel_.sch.get(tile.reduce.back()).mode != LoopMode::Serial) return;
+    if (!kernel_.choices.whether("prefetch", !stays_in_cache, Saves::Waiting)) return;
 
     VarMap at_start;
     for (const Var& loop : joined({tile.reduce, {tile.unrolled.back(), tile.lane}})) at_start[loop] = 0;

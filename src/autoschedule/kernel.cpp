@@ -102,6 +102,7 @@ ScheduledKernel Kernel::finish() {
   if (!textures_.empty()) result.func.attributes.push_back({std::string(kPadsTexels), {make_bool(true)}});
   result.trace = sch.trace().as_python();
   result.notes = notes;
+  result.choices = choices.made();
   return result;
 }
 

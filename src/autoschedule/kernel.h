@@ -14,6 +14,7 @@ class Kernel {
   Schedule sch;
   const Target* target;
   std::vector<std::string> notes;
+  Choices choices;
 
   /// Blocks keep their logical indices while their loops are scheduled. Layouts are applied by `finish`.
   IndexMap layout_of(const Buffer& buffer) const;

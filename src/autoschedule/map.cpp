@@ -39,7 +39,9 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
     if (nest.size(other) > 1 && nest.vector_cost(other, width) < nest.vector_cost(along, width))
       along = other;
   }
-  const auto [vectors, lane] = nest.split(along, lanes_for_extent(nest.extent(along), width));
+  const int64_t lanes = kernel.choices.choose("lanes", lanes_for_extent(nest.extent(along), width),
+                                              doublings(width, std::min(4 * width, nest.size(along))));
+  const auto [vectors, lane] = nest.split(along, lanes);
   std::vector<Var> inner{lane};
   if (const Var crossing = crossing_loop(nest, lane)) {
     // Use all of each cache line that the lanes bring in.
@@ -56,7 +58,8 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
     inner.push_back(vectors);
   }
 
-  if (attach || !is_worth_threads(kernel.work_of(block))) return;
+  if (attach || !kernel.choices.whether("threads", is_worth_threads(kernel.work_of(block)), Saves::Waiting))
+    return;
   std::vector<Var> outer;
   for (const Var& loop : without(nest.loops(), inner)) {
     if (nest.size(outer) < (is_dsp ? kEnoughTasksOnDsp : kEnoughTasks)) outer.push_back(loop);

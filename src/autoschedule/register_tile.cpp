@@ -47,7 +47,7 @@ int64_t rows_that_fit(int64_t vectors, const ProductShape& shape, const Target& 
 
 }  // namespace
 
-RegisterTile choose_register_tile(const ProductShape& shape, const Target& target) {
+RegisterTile choose_register_tile(const ProductShape& shape, const Target& target, Choices& choices) {
   const bool is_paired = shape.product == Product::ByteMatrices;
   RegisterTile best{1, 1};
   double fewest = 1e300;
@@ -74,7 +74,12 @@ RegisterTile choose_register_tile(const ProductShape& shape, const Target& targe
       }
     }
   }
-  return best;
+  const int64_t vectors =
+      choices.choose("vectors", best.vectors, up_to(std::min(shape.vectors, kMaxVectors)));
+  const int64_t fitting = std::max<int64_t>(rows_that_fit(vectors, shape, target), 2);
+  const std::vector<int64_t> heights = up_to(std::min(shape.rows, fitting), is_paired ? 2 : 1);
+  return {choices.choose("rows", heights.empty() ? best.rows : std::min(best.rows, heights.back()), heights),
+          vectors};
 }
 
 }  // namespace tw

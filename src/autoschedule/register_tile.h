@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "autoschedule/choices.h"
 #include "target/target.h"
 
 namespace tw {
@@ -33,6 +34,6 @@ struct RegisterTile {
 };
 
 /// The tile that fits the registers and takes the fewest cycles over the whole product, its edges included.
-RegisterTile choose_register_tile(const ProductShape& shape, const Target& target);
+RegisterTile choose_register_tile(const ProductShape& shape, const Target& target, Choices& choices);
 
 }  // namespace tw

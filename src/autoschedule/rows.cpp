@@ -22,6 +22,8 @@ std::optional<BlockName> factor_into_lanes(Kernel& kernel, const BlockName& bloc
 
   int64_t lanes = lanes_for_extent(nest.extent(along), width);
   while (lanes < kChains * width && nest.size(along) >= 4 * lanes) lanes *= 2;
+  lanes = kernel.choices.choose("partial_sums", lanes,
+                                doublings(width, std::min(kChains * width, nest.size(along))));
   const Var lane = nest.split(along, lanes).second;
   nest.order_innermost({lane});
   return kernel.sch.rfactor(lane);
@@ -113,7 +115,7 @@ void schedule_rows(Kernel& kernel, std::vector<BlockName> blocks) {
       schedule_map(kernel, stage, row);
     }
   }
-  if (!is_worth_threads(work)) return;
+  if (!kernel.choices.whether("threads", is_worth_threads(work), Saves::Waiting)) return;
   if (row && nest.size(row) > 1) {
     kernel.sch.parallel(row);
   } else {

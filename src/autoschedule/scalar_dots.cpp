@@ -145,6 +145,11 @@ class ScalarDots {
         if (cost < fewest) std::tie(fewest, rows_, vectors_) = std::tuple(cost, rows, vectors);
       }
     }
+    std::vector<int64_t> heights = up_to(std::min(all_rows, kMostRows), rows_each);
+    std::erase_if(heights, [&](int64_t rows) { return !share_vectors(rows, all_rows); });
+    rows_ = kernel_.choices.choose("rows", rows_, heights);
+    const int64_t fitting = std::clamp<int64_t>(registers / rows_, 1, std::min(all_vectors, kMostVectors));
+    vectors_ = kernel_.choices.choose("vectors", std::min(vectors_, fitting), up_to(fitting));
   }
 
   /// What one tile reads of each constant lies together, in the order in which it is read.
@@ -180,6 +185,8 @@ class ScalarDots {
 
     int64_t room =
         dots_.size() > 1 ? 1 : (streams_weights() ? kLoadsInBody : kDotsInBody) / (rows_ * vectors_);
+    room =
+        kernel_.choices.choose("unrolled_steps", room, doublings(1, std::min(4 * room, nest.size(reduce))));
     size_t rolled = reduce.size();
     for (; rolled > 0 && nest.size(reduce[rolled - 1]) <= room; --rolled)
       room /= nest.size(reduce[rolled - 1]);

@@ -71,12 +71,17 @@ std::vector<BlockName> schedule_stencil(Kernel& kernel, const BlockName& block) 
   if (!spatial.empty() && slides(spatial.back())) {
     // Windows overlap along this loop: a register for each result, and one for each value under them.
     const int64_t limit = std::min<int64_t>(8, (kernel.target->vector_registers - 2) / 2);
-    const auto [outer, inner] = nest.split(spatial.back(), even_tile(nest.size(spatial.back()), limit));
+    const int64_t results = nest.size(spatial.back());
+    const auto [outer, inner] = nest.split(
+        spatial.back(),
+        kernel.choices.choose("results", even_tile(results, limit), up_to(std::min(results, 2 * limit))));
     spatial.pop_back();
     tile.steps = {outer, vectors};
     tile.unrolled = {inner};
   } else {
-    const auto [outer, inner] = nest.split(vectors, even_tile(nest.size(vectors), kChains));
+    const auto [outer, inner] =
+        nest.split(vectors, kernel.choices.choose("vectors", even_tile(nest.size(vectors), kChains),
+                                                  up_to(std::min(nest.size(vectors), 3 * kChains))));
     tile.steps = {outer};
     tile.unrolled = {inner};
   }
@@ -89,7 +94,8 @@ std::vector<BlockName> schedule_stencil(Kernel& kernel, const BlockName& block) 
   nest.order_innermost(tile.all());
   pack_constants(kernel, nest, block);
   commit_tile(kernel, nest, block, epilogue, tile);
-  if (const_int(nest.extent(tile.reduce.back())).value_or(INT64_MAX) <= kUnrolledTaps)
+  if (const_int(nest.extent(tile.reduce.back())).value_or(INT64_MAX) <= kUnrolledTaps &&
+      kernel.choices.whether("unroll_taps", true))
     kernel.sch.unroll(tile.reduce.back());
   return {block, epilogue};
 }

@@ -52,7 +52,8 @@ void schedule_epilogue(Kernel& kernel, const BlockName& epilogue, const Var& til
     lane = nest.size(columns.back()) > lanes ? nest.split(columns.back(), lanes).second : columns.back();
     kernel.sch.vectorize(lane);
   }
-  const bool is_light = cost_of(store.value) <= kUnrolledEpilogueCost;
+  const bool is_light =
+      kernel.choices.whether("unroll_epilogue", cost_of(store.value) <= kUnrolledEpilogueCost);
   for (const Var& loop : without(nest.loops(), {lane})) {
     if (is_light || !loop.same_as(nest.loops().front())) kernel.sch.unroll(loop);
   }
@@ -78,7 +79,9 @@ Var commit_tile(Kernel& kernel, Nest& nest, const BlockName& reduction, const Bl
     return index.as<Variable>() && uses(nest.digit(tile.lane), Var::from(index));
   });
 
-  const bool is_threaded = is_worth_threads(kernel.work_of(reduction)) && nest.size(tile.tasks) > 1;
+  const bool is_threaded =
+      nest.size(tile.tasks) > 1 &&
+      kernel.choices.whether("threads", is_worth_threads(kernel.work_of(reduction)), Saves::Waiting);
   Var tasks = nest.fuse(tile.tasks);
   schedule_epilogue(kernel, epilogue, tile.steps.empty() ? tasks : tile.steps.back(),
                     static_cast<size_t>(lane_axis - store.indices.begin()), nest.size(tile.lane));

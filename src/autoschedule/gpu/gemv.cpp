@@ -113,11 +113,15 @@ bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block) {
     length /= 2;
   int64_t columns = kMostColumns;
   while (columns > 1 && estimate(column->extent) / columns < 4 * kernel.target->gpu.units) columns /= 2;
+  columns = kernel.choices.choose("columns", columns, doublings(1, 2 * kMostColumns));
 
   Nest nest(kernel, block);
   const auto [panel, in_panel] = nest.split(Var::from(column->value), columns);
   const auto [runs, run] = nest.split(Var::from(k->value), length);
-  const auto [step, thread] = nest.split(runs, thread_count(nest.size(runs), kernel.target->gpu.max_threads));
+  const int64_t limit = kernel.target->gpu.max_threads;
+  const auto [step, thread] =
+      nest.split(runs, kernel.choices.choose("threads", thread_count(nest.size(runs), limit),
+                                             up_to(std::min(2 * kMostThreads, limit), kWarp)));
   const std::vector<Var> tile = joined({{run, in_panel}, rows});
   const std::vector<Var> batch = without(nest.spatial_loops(), joined({{panel}, tile}));
   const std::vector<Var> units = without(nest.reduce_loops(), {thread, step, run});

@@ -108,7 +108,7 @@ class Matmul {
     const Block original = sch_.get(block_);
     const Load b = *operand(axes_.b).as<Load>();
     const IndexMap to_result = become_product();
-    tile_ = choose_matmul_tile(shape(), kernel_.target->gpu);
+    tile_ = vary(choose_matmul_tile(shape(), kernel_.target->gpu), kernel_.target->gpu, kernel_.choices);
     pack(original, b);
     for (const size_t which : {0, 1}) sch_.reindex(block_, operand(which).as<Load>()->buffer);
     std::vector<int64_t> multiples(axes_.batch.size(), 1);

@@ -78,4 +78,17 @@ MatmulTile choose_matmul_tile(const MatmulShape& shape, const GpuLimits& gpu) {
   return best;
 }
 
+MatmulTile vary(MatmulTile usual, const GpuLimits& gpu, Choices& choices) {
+  MatmulTile tile = usual;
+  tile.thread_rows = choices.choose("thread_rows", usual.thread_rows, doublings(1, 8));
+  tile.thread_columns = choices.choose("thread_columns", usual.thread_columns, {4, 8});
+  tile.row_threads = choices.choose("row_threads", usual.row_threads, doublings(4, 32));
+  tile.column_threads =
+      choices.choose("column_threads", usual.column_threads,
+                     doublings(4, std::min<int64_t>(32, gpu.max_threads / tile.row_threads)));
+  tile.depth = choices.choose("depth", usual.depth, doublings(4, 32));
+  tile.parts = choices.choose("parts", usual.parts, {1, 2, 3, 4, 6, 8, 12, 16});
+  return tile;
+}
+
 }  // namespace tw

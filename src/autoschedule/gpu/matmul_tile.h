@@ -1,5 +1,6 @@
 #pragma once
 
+#include "autoschedule/choices.h"
 #include "target/target.h"
 
 namespace tw {
@@ -28,5 +29,7 @@ struct MatmulTile {
 
 /// The one that a model of the target's units expects to finish first.
 MatmulTile choose_matmul_tile(const MatmulShape& shape, const GpuLimits& gpu);
+/// `usual`, with whatever the tuner has decided instead.
+MatmulTile vary(MatmulTile usual, const GpuLimits& gpu, Choices& choices);
 
 }  // namespace tw

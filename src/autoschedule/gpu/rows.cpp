@@ -37,7 +37,9 @@ void schedule_gpu_rows(Kernel& kernel, const BlockName& last, const std::vector<
     depth = std::max(depth, nest.size(nest.reduce_loops()));
   }
   const int64_t most = std::bit_floor<uint64_t>(std::min(kMostThreads, kernel.target->gpu.max_threads));
-  const int64_t threads = std::min<int64_t>(std::bit_ceil<uint64_t>(ceil_div(depth, 4)), most);
+  const int64_t threads =
+      kernel.choices.choose("threads", std::min<int64_t>(std::bit_ceil<uint64_t>(ceil_div(depth, 4)), most),
+                            doublings(8, std::min(depth, kernel.target->gpu.max_threads)));
 
   std::vector<Var> outer = rows;
   if (const std::vector<Var> loops = kernel.sch.get_loops(last); rows.empty())

@@ -84,8 +84,9 @@ void schedule_gpu_threads(Kernel& kernel, const BlockName& last, const std::vect
   const Var lane = split_lanes(kernel, nest);
   const std::vector<Var> outer = nest.by_stride(without(nest.loops(), {lane}), nest.touches().back());
   if (lane) nest.order_innermost(joined({outer, {lane}}));
-  const auto [block, thread] =
-      nest.split(nest.fuse(outer), std::min(kThreads, kernel.target->gpu.max_threads));
+  const int64_t most = kernel.target->gpu.max_threads;
+  const auto [block, thread] = nest.split(
+      nest.fuse(outer), kernel.choices.choose("threads", std::min(kThreads, most), doublings(32, most)));
   for (const BlockName& reduction : reductions) kernel.sch.compute_at(reduction, thread);
   for (const BlockName& reduction : reductions) schedule_own_reduction(kernel, reduction, thread);
   if (lane) kernel.sch.vectorize(lane);
