@@ -20,20 +20,25 @@ BYTES = 64 << 20
 
 
 @contextmanager
-def echo() -> Iterator[socket.socket]:
-    """A connection to a process that answers each byte."""
+def echo(size: int) -> Iterator[socket.socket]:
+    """A connection to a process that answers each `size` bytes with one."""
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         socket.create_connection(listener.getsockname()) as near,
     ):
         if (child := os.fork()) == 0:
             near.close()
-            far = listener.accept()[0]
-            while far.recv(1):
+            far, room = listener.accept()[0], bytearray(size)
+            while far.recv_into(room, size, socket.MSG_WAITALL):
                 far.send(b"x")
             os._exit(0)
         yield near
     os.waitpid(child, 0)
+
+
+def ask(connection: socket.socket, data: bytes | memoryview) -> None:
+    connection.sendall(data)
+    connection.recv(1)
 
 
 def median(call: Callable[[], object]) -> float:
@@ -41,10 +46,12 @@ def median(call: Callable[[], object]) -> float:
 
 
 def measure() -> dict[str, float]:
-    """Seconds for "bare" and "call", and bytes a second for "upload" and "download"."""
-    with echo() as bare:
-        figures = {"bare": median(lambda: (bare.send(b"x"), bare.recv(1)))}
+    """Seconds for "bare" and "call", and bytes a second for "stream", "upload" and "download"."""
     data = np.random.default_rng(0).integers(0, 256, BYTES, "uint8")
+    with echo(1) as bare:
+        figures = {"bare": median(lambda: ask(bare, b"x"))}
+    with echo(BYTES) as bare:
+        figures["stream"] = BYTES / median(lambda: ask(bare, data.data))
     with (
         tempfile.TemporaryDirectory() as folder,
         rpc.Server(port=0, key_file=Path(folder, "key")) as server,

@@ -205,6 +205,7 @@ class Benchmark:
         print("\nA tensor of 64 MiB. Floor 0.5 GB/s, aim 1.5 GB/s.")
         for way in ("upload", "download"):
             row(way, f"{figures[way] / 1e9:.2f} GB/s", verdict(figures[way] >= 0.5e9, figures[way] >= 1.5e9))
+        row("over bare TCP, in clear", f"{figures['stream'] / 1e9:.2f} GB/s")
 
     def examples(self) -> None:
         print("\nThe hand-scheduled 1024x1024x1024 GEMMs in examples/, packing included. Floor 80% of peak.")

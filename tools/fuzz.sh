@@ -32,7 +32,7 @@ PYTHON
 
 for target; do
   sources=("tests/fuzz/$target.cpp" src/runtime/core/{artifact_view,failure,signature}.cpp)
-  [[ $target == frames ]] && sources+=(src/rpc/{frame,channel,socket}.cpp -lssl -lcrypto)
+  [[ $target == frames ]] && sources+=(src/rpc/{frame,socket}.cpp)
   "clang++-$llvm" -std=c++20 -O1 -g -Iinclude -Isrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     "${sources[@]}" -o "$out/$target"
   "$out/$target" -seed=1 -max_total_time="$seconds" -verbosity=0 -print_final_stats=1 -artifact_prefix="$out/" \

@@ -7,30 +7,19 @@
 #include <vector>
 
 #include "rpc/key.h"
-#include "rpc/socket.h"
+#include "rpc/stream.h"
 
 namespace tw::rpc {
-
-using Bytes = std::span<std::byte>;
-using ConstBytes = std::span<const std::byte>;
-
-template <class T>
-Bytes bytes_of(T& object) {
-  return std::as_writable_bytes(std::span(&object, 1));
-}
 
 enum class Side : uint8_t { Client, Server };
 
 /// Every operation throws `Fault::Connection` once the peer has gone.
-class Channel {
+class Channel final : public Stream {
  public:
-  /// A good amount to move at a time.
-  static constexpr size_t kChunk = size_t{256} << 10;
-
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
   Channel(Descriptor socket, const Key& key, Side side);
   Channel(const Channel&) = delete;
-  ~Channel();
+  ~Channel() override;
 
   const Descriptor& socket() const { return socket_; }
 
@@ -49,10 +38,9 @@ class Channel {
   // These wait.
 
   void handshake(const Patience& patience);
-  void read(Bytes room, const Patience& patience);
-  /// What is written may stay queued until `flush`.
-  void write(ConstBytes bytes, const Patience& patience);
-  void flush(const Patience& patience);
+  void read(Bytes room, const Patience& patience) override;
+  void write(ConstBytes bytes, const Patience& patience) override;
+  void flush(const Patience& patience) override;
 
  private:
   static const BIO_METHOD* transport();

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "rpc/channel.h"
 #include "rpc/frame.h"
 
 namespace tw::rpc {

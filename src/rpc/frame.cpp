@@ -125,11 +125,11 @@ struct Decoder {
 
 }  // namespace
 
-void exchange_greetings(Channel& channel, const Patience& patience) {
+void exchange_greetings(Stream& stream, const Patience& patience) {
   Greeting greeting;
-  channel.write(bytes_of(greeting), patience);
-  channel.flush(patience);
-  channel.read(bytes_of(greeting), patience);
+  stream.write(bytes_of(greeting), patience);
+  stream.flush(patience);
+  stream.read(bytes_of(greeting), patience);
   if (greeting.magic != Greeting::kMagic)
     throw Error(Fault::Protocol, "the peer is no device server or client; is it a tracker?");
   if (greeting.version != Greeting::kVersion) {
@@ -183,23 +183,25 @@ Values decode(const FrameHeader& header, ConstBytes bytes) {
   return values;
 }
 
-void send(Channel& channel, const Frame& frame, const Patience& patience) {
-  channel.write(encode(frame), patience);
+void send(Stream& stream, const Frame& frame, const Patience& patience) {
+  stream.write(encode(frame), patience);
   for (const Value& value : frame.values) {
-    if (const auto* tensor = std::get_if<Payload>(&value)) channel.write(tensor->bytes(), patience);
+    if (const auto* tensor = std::get_if<Payload>(&value)) stream.write(tensor->bytes(), patience);
   }
-  channel.flush(patience);
+  stream.flush(patience);
 }
 
-Frame receive(Channel& channel, const Patience& patience) {
+Frame receive(Stream& stream, const Patience& patience, const std::function<void(Values&)>& place) {
   FrameHeader header{};
-  channel.read(bytes_of(header), patience);
+  stream.read(bytes_of(header), patience);
   header.check();
   std::vector<std::byte> bytes(header.value_bytes);
-  channel.read(bytes, patience);
+  stream.read(bytes, patience);
   Frame frame{header.kind, decode(header, bytes)};
+  if (place && header.tensor_bytes > 0) place(frame.values);
   for (Value& value : frame.values) {
-    if (auto* tensor = std::get_if<Payload>(&value)) channel.read(tensor->allocate().bytes(), patience);
+    if (auto* tensor = std::get_if<Payload>(&value))
+      stream.read((tensor->data ? *tensor : tensor->allocate()).bytes(), patience);
   }
   return frame;
 }

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "rpc/channel.h"
+#include "rpc/stream.h"
 #include "tilewright/abi.h"
 
 namespace tw::rpc {
@@ -14,14 +14,14 @@ namespace tw::rpc {
 /// Each end sends one first, in every version.
 struct Greeting {
   static constexpr uint32_t kMagic = 0x50525754;  // "TWRP"
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
 
   uint32_t magic = kMagic;
   uint32_t version = kVersion;
 };
 
 /// Sends ours, and refuses a peer's that differs.
-void exchange_greetings(Channel& channel, const Patience& patience);
+void exchange_greetings(Stream& stream, const Patience& patience);
 
 enum class FrameKind : uint32_t {
   Request,    ///< Its operation, the handles that the client has dropped, and the arguments.
@@ -73,8 +73,9 @@ std::vector<std::byte> encode(const Frame& frame);
 /// The values, whose payloads have no memory yet. Throws `Fault::Protocol` unless all agrees with `header`.
 Values decode(const FrameHeader& header, ConstBytes bytes);
 
-void send(Channel& channel, const Frame& frame, const Patience& patience);
-Frame receive(Channel& channel, const Patience& patience);
+void send(Stream& stream, const Frame& frame, const Patience& patience);
+/// `place` sees the values before the tensors' elements come, and may give payloads memory to receive them.
+Frame receive(Stream& stream, const Patience& patience, const std::function<void(Values&)>& place = {});
 
 Frame failure_frame(Fault fault, const std::string& message);
 

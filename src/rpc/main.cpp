@@ -30,6 +30,7 @@ for a server:
   --tracker-host=     the tracker to register with
   --tracker-port=9190
   --public-host=      the address that the tracker gives clients
+  --public-port=0     and the port, where another is forwarded to this server's
   --folder=           where sessions get their folders; by default the system's temporary one
 to give a server a simulated Hexagon DSP, which each session starts afresh:
   --qemu=             the path of qemu-hexagon
@@ -91,7 +92,11 @@ void run(std::span<char*> arguments) {
   if (!mode.empty() && mode != "server" && mode != "tracker")
     throw Error(Fault::Argument, "cannot read '" + mode + "'; see --help");
   const Options options = parse_options(arguments.subspan(mode.empty() ? 0 : 1));
-  ServerOptions server{options.at("--key"), {}, options.at("--public-host"), options.at("--folder")};
+  ServerOptions server{options.at("--key"),
+                       {},
+                       options.at("--public-host"),
+                       port(options, "--public-port"),
+                       options.at("--folder")};
   if (!options.at("--tracker-host").empty())
     server.tracker = {options.at("--tracker-host"), port(options, "--tracker-port")};
   server.folder = std::filesystem::canonical(

@@ -61,8 +61,8 @@ class Server {
 
  private:
   int start_registrar() {
-    const Registration registration{*options_.tracker, options_.device_key, options_.public_host,
-                                    local_address(service_.listener).port};
+    const int port = options_.public_port > 0 ? options_.public_port : local_address(service_.listener).port;
+    const Registration registration{*options_.tracker, options_.device_key, options_.public_host, port};
     return fork_child(SIGKILL, [&] {
       service_.listener = Descriptor();
       keep_registered(registration, service_.key, lease_, service_.silence);

@@ -19,6 +19,7 @@ struct ServerOptions {
   std::string device_key;
   std::optional<Address> tracker;
   std::string public_host;  ///< What the tracker tells clients; empty for the address that it sees.
+  int public_port = 0;      ///< Likewise; 0 for the one that the server listens on.
   std::string folder;       ///< In which each session gets a folder.
 };
 

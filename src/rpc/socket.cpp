@@ -90,13 +90,13 @@ bool poll_until(std::span<pollfd> descriptors, double time) {
   return poll(descriptors.data(), descriptors.size(), milliseconds) > 0;
 }
 
-bool poll_eagerly(std::span<pollfd> descriptors, double time) {
+bool spin_until(const std::function<bool()>& is_ready) {
   constexpr double kSpin = 100e-6;
   for (const double end = now() + kSpin; now() < end;) {
     sched_yield();  // The peer may need this very CPU.
-    if (poll_until(descriptors, 0)) return true;
+    if (is_ready()) return true;
   }
-  return poll_until(descriptors, time);
+  return false;
 }
 
 void Patience::wait(int descriptor, short events) const {
@@ -104,8 +104,13 @@ void Patience::wait(int descriptor, short events) const {
   const double end = std::min(start + silence, deadline);
   pollfd request{descriptor, events, 0};
   for (double time = start; time < deadline; time = now()) {
-    if (poll_eagerly({&request, 1}, on_wait ? std::min(end, time + kTick) : end)) return;
-    if (on_wait) on_wait();
+    const bool is_ready = spin_until([&] { return poll_until({&request, 1}, 0); }) ||
+                          poll_until({&request, 1}, on_wait ? std::min(end, time + kTick) : end);
+    if (on_wait && (!is_ready || time > last_called + kTick)) {
+      last_called = time;
+      on_wait();
+    }
+    if (is_ready) return;
     if (now() >= start + silence)
       throw Error(Fault::Timeout, "the peer has been silent for " + seconds_text(silence));
   }

@@ -43,6 +43,7 @@ struct Patience {
   double deadline = kNever;  ///< On the clock of `now`.
   /// Called a few times a second while waiting, and after a signal. It may throw.
   std::function<void()> on_wait;
+  mutable double last_called = now();
 
   /// Returns when `descriptor` has one of `events`, or throws `Fault::Timeout`.
   void wait(int descriptor, short events) const;
@@ -51,8 +52,9 @@ struct Patience {
 /// `poll` until a time on the clock of `now`. Returns whether any descriptor is ready.
 bool poll_until(std::span<pollfd> descriptors, double time);
 
-/// The same, but it spins for a moment first: waking a sleeping CPU takes longer than a small call does.
-bool poll_eagerly(std::span<pollfd> descriptors, double time);
+/// Spins for a moment, and returns whether `is_ready` in that time. Waking a sleeping CPU takes longer than a
+/// small call does.
+bool spin_until(const std::function<bool()>& is_ready);
 
 struct Address {
   std::string host;

@@ -11,7 +11,9 @@
 #include <cstdio>
 #include <cstring>
 
+#include "rpc/channel.h"
 #include "rpc/frame.h"
+#include "rpc/shared_pipe.h"
 #include "rpc/worker.h"
 
 namespace tw::rpc {
@@ -23,19 +25,24 @@ constexpr double kHeartbeat = 0.25;
 /// The worker leads a group, so that whatever it starts ends with it.
 class WorkerProcess {
  public:
-  WorkerProcess(Descriptor socket, const std::vector<int>& not_its_own, const std::string& folder) {
+  WorkerProcess(const std::vector<int>& not_its_own, const std::string& folder) {
     if (mkdir(folder.c_str(), 0700) != 0)
       fail_with_errno(Fault::Worker, "cannot make the session's folder " + folder);
+    auto ends = SharedPipe::make();
     number_ = fork_child(SIGKILL, [&] {
+      ends.first.reset();
       setpgid(0, 0);
       std::signal(SIGTERM, SIG_DFL);
       for (const int descriptor : not_its_own) close(descriptor);
-      if (chdir(folder.c_str()) == 0) work(std::move(socket));
+      if (chdir(folder.c_str()) == 0) work(*ends.second);
     });
     if (number_ < 0) fail_with_errno(Fault::Worker, "cannot start a worker");
+    pipe_ = std::move(ends.first);
   }
   WorkerProcess(const WorkerProcess&) = delete;
   ~WorkerProcess() { end(); }
+
+  SharedPipe& pipe() { return *pipe_; }
 
   /// Returns how it ended.
   std::string end() {
@@ -52,6 +59,7 @@ class WorkerProcess {
 
  private:
   int number_;
+  std::unique_ptr<SharedPipe> pipe_;
 };
 
 class Relay {
@@ -61,72 +69,66 @@ class Relay {
   bool can_interject() const { return replies_.is_between_frames(); }
 
   [[noreturn]] void run(const std::string& folder, double seconds) {
-    auto [near, far] = socket_pair();
-    WorkerProcess process(std::move(far), {near.get(), client_.socket().get(), service_.stop}, folder);
-    Channel worker(std::move(near));
+    WorkerProcess process({client_.socket().get(), service_.stop}, folder);
+    SharedPipe& worker = process.pipe();
     client_.queue(encode({FrameKind::Reply}));
     const double deadline = now() + seconds;
-    const auto with_worker = [&](const auto& action) {
-      try {
-        return action();
-      } catch (const Error&) {
-        throw Error(Fault::Worker, "the session's worker " + process.end());
-      }
-    };
     for (double moved = now(), time = moved;; time = now()) {
       if (time >= deadline)
         throw Error(Fault::Timeout, "the session has passed its session_timeout of " + seconds_text(seconds));
-      bool has_moved = false;
-      if (const size_t count = worker.queued() == 0 ? client_.try_read(buffer_) : 0) {
-        requests_.advance(Bytes(buffer_).first(count));
-        worker.queue(Bytes(buffer_).first(count));
-        has_moved = true;
+      const Bytes room = worker.room();
+      const size_t asked = client_.try_read(room);
+      if (asked > 0) {
+        requests_.advance(room.first(asked));
+        worker.commit(asked);
       }
-      const size_t unsent = client_.queued() + worker.queued();
-      if (client_.try_flush()) {
-        const size_t count = with_worker([&] { return worker.try_read(buffer_); });
-        with_worker([&] { replies_.advance(Bytes(buffer_).first(count)); });
-        client_.queue(Bytes(buffer_).first(count));
-        client_.try_flush();
-        has_moved = has_moved || count > 0;
-      }
-      // What a worker said before it died is read first.
-      try {
-        worker.try_flush();
-      } catch (const Error&) {
-        worker.notice(POLLHUP);
-      }
-      if (has_moved || client_.queued() + worker.queued() < unsent) {
+      const size_t unsent = client_.queued();
+      const size_t answered = client_.try_flush() ? pass_replies(process) : 0;
+      if (asked > 0 || answered > 0 || client_.queued() < unsent) {
         moved = time;
       } else {
-        wait(worker, moved, deadline);
+        wait(worker, !room.empty(), moved, deadline);
       }
     }
   }
 
  private:
-  void wait(Channel& worker, double& moved, double deadline) {
-    const bool is_clients_turn =
-        client_.queued() > 0 || (!requests_.is_between_frames() && worker.queued() == 0);
+  /// What a worker said before it died is passed on first.
+  size_t pass_replies(WorkerProcess& process) {
+    SharedPipe& worker = process.pipe();
+    const ConstBytes bytes = worker.arrived();
+    if (bytes.empty() && worker.has_ended())
+      throw Error(Fault::Worker, "the session's worker " + process.end());
+    if (bytes.empty()) return 0;
+    try {
+      replies_.advance(bytes);
+    } catch (const Error&) {
+      throw Error(Fault::Worker, "the session's worker sent a damaged reply, and " + process.end());
+    }
+    client_.queue(bytes);
+    worker.consume(bytes.size());
+    client_.try_flush();
+    return bytes.size();
+  }
+
+  void wait(SharedPipe& worker, bool has_room, double& moved, double deadline) {
+    const bool is_behind = client_.queued() > 0;
+    const bool is_clients_turn = is_behind || (!requests_.is_between_frames() && has_room);
     const bool is_working = requests_.count() > replies_.count() && can_interject();
     const double alarm = moved + (is_clients_turn ? service_.silence : is_working ? kHeartbeat : kNever);
-    const auto events = [](const Channel& own, const Channel& other) {
-      return static_cast<short>((own.queued() > 0 ? POLLOUT : 0) | (other.queued() == 0 ? POLLIN : 0));
-    };
-    // A worker that has gone is always ready, but must wait while the client is behind.
-    pollfd requests[] = {{client_.socket().get(), static_cast<short>(events(client_, worker) | POLLRDHUP), 0},
-                         {client_.queued() > 0 && worker.queued() == 0 ? -1 : worker.socket().get(),
-                          events(worker, client_), 0},
-                         {service_.stop, POLLIN, 0}};
-    poll_eagerly(requests, std::min(alarm, deadline));
+    const auto events = static_cast<short>((is_behind ? POLLOUT : 0) | (has_room ? POLLIN : 0) | POLLRDHUP);
+    pollfd requests[] = {{}, {client_.socket().get(), events, 0}, {service_.stop, POLLIN, 0}};
+    worker.wait(requests, std::min(alarm, deadline), [&] {
+      return (!has_room && !worker.room().empty()) || (!is_behind && !worker.arrived().empty());
+    });
+    const short from_client = requests[1].revents;
     if (requests[2].revents != 0) throw Error(Fault::Connection, "the server has stopped");
-    if ((requests[0].revents & (POLLRDHUP | POLLHUP | POLLERR)) != 0)
+    if ((from_client & (POLLRDHUP | POLLHUP | POLLERR)) != 0)
       throw Error(Fault::Connection, "the client has left");
-    client_.notice(requests[0].revents);
-    worker.notice(requests[1].revents);
-    if (requests[0].revents != 0 && !is_clients_turn) moved = now();
+    client_.notice(from_client);
+    if (from_client != 0 && !is_clients_turn) moved = now();
     if (now() < moved + (is_clients_turn ? service_.silence : kHeartbeat)) return;
-    if (is_clients_turn && requests[0].revents == 0) {
+    if (is_clients_turn && from_client == 0) {
       throw Error(Fault::Timeout, "the client was silent for " + seconds_text(service_.silence) +
                                       " in the middle of a frame");
     }
@@ -138,7 +140,6 @@ class Relay {
   const Service& service_;
   FrameCounter requests_;
   FrameCounter replies_;
-  std::vector<std::byte> buffer_ = std::vector<std::byte>(Channel::kChunk);
 };
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-
 #include <map>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "runtime/array.h"
 #include "runtime/cpu.h"
 #include "runtime/error.h"
+#include "runtime/gpu/code.h"
 #include "runtime/model.h"
 #include "runtime/module.h"
 
@@ -60,14 +60,17 @@ void put_type(Values& reply, TwDataType dtype, int32_t rank) {
   reply.insert(reply.end(), {int64_t{dtype.code}, int64_t{dtype.bits}, int64_t{rank}});
 }
 
+/// The array's own elements, or null unless they are dense and in this process's memory.
+std::shared_ptr<void> elements_of(const Array& array) {
+  const TwTensor& tensor = array.tensor();
+  if (tensor.device.type != TW_DEVICE_CPU || tensor.strides) return nullptr;
+  return {std::make_shared<Array>(array), static_cast<char*>(tensor.data) + tensor.byte_offset};
+}
+
 Payload download(const Array& array) {
   const TwTensor& tensor = array.tensor();
-  Payload host{tensor.dtype, {tensor.shape, tensor.shape + tensor.ndim}};
-  if (tensor.device.type != TW_DEVICE_CPU) {
-    array.download(host.allocate().bytes());
-    return host;
-  }
-  host.data = {std::make_shared<Array>(array), static_cast<char*>(tensor.data) + tensor.byte_offset};
+  Payload host{tensor.dtype, {tensor.shape, tensor.shape + tensor.ndim}, elements_of(array)};
+  if (!host.data) array.download(host.allocate().bytes());
   return host;
 }
 
@@ -92,6 +95,17 @@ class Session {
     return (this->*operation->second)(request);
   }
 
+  /// What is written to an array on the CPU is received straight into it. A bad request is left to `answer`.
+  void place(Values& request) const {
+    if (request.size() != 4) return;
+    const auto* operation = std::get_if<std::string>(request.data());
+    const auto* handle = std::get_if<Handle>(&request[2]);
+    auto* payload = std::get_if<Payload>(&request[3]);
+    const Array* array =
+        operation && *operation == "write" && handle && payload ? find<Array>(*handle) : nullptr;
+    if (array && std::cmp_equal(array->bytes(), payload->size())) payload->data = elements_of(*array);
+  }
+
  private:
   using Object = std::variant<Array, Kernels, Entry>;
 
@@ -101,9 +115,14 @@ class Session {
   }
 
   template <class T>
-  const T& get(Handle handle) const {
+  const T* find(Handle handle) const {
     const auto found = objects_.find(handle.number);
-    const T* object = found == objects_.end() ? nullptr : std::get_if<T>(&found->second);
+    return found == objects_.end() ? nullptr : std::get_if<T>(&found->second);
+  }
+
+  template <class T>
+  const T& get(Handle handle) const {
+    const T* object = find<T>(handle);
     if (!object) throw Error(Fault::Argument, "the session has no such object");
     return *object;
   }
@@ -175,7 +194,8 @@ class Session {
 
   Values write(ValueReader& request) {
     const auto& array = take<Array>(request);
-    array.upload(request.take<Payload>().bytes());
+    const auto& payload = request.take<Payload>();
+    if (payload.data != elements_of(array)) array.upload(payload.bytes());
     return {};
   }
 
@@ -185,8 +205,9 @@ class Session {
   Values load(ValueReader& request) {
     const std::string& name = checked_name(request.text());
     const int threads = narrow<int>(request.integer());
+    const auto gpu = narrow<int32_t>(request.integer());
     if (request.integer() != 0 || is_model(name)) {
-      return {int64_t{1}, keep(Entry{std::make_shared<const runtime::Model>(name, threads), 0})};
+      return {int64_t{1}, keep(Entry{std::make_shared<const runtime::Model>(name, threads, gpu), 0})};
     }
     const Kernels kernels = std::make_shared<const runtime::Module>(name, "'" + name + "'");
     Values reply{int64_t{0}, keep(kernels)};
@@ -250,6 +271,7 @@ class Session {
     const runtime::ArtifactView& tables = artifact.view();
     const size_t index = request.rest().empty() ? 0 : artifact.find_entry(request.text());
     Values reply{keep(Entry{model, index}), int64_t{model->threads()},
+                 int64_t{runtime::device_type_of(tables)},
                  std::string(tables.report.data, tables.report.size), uint64_t{tables.entries.size}};
     for (const format::Entry& entry : tables.entries) reply.emplace_back(tables.text(entry.name));
     for (const std::span<const TwTensorSpec> specs : {artifact.inputs(index), artifact.outputs(index)}) {
@@ -292,6 +314,7 @@ class Session {
       const TwTensor& tensor = output.tensor();
       reply.push_back(keeps_outputs ? Value(keep(output)) : download(output));
       if (!keeps_outputs) continue;
+      reply.insert(reply.end(), {int64_t{tensor.device.type}, int64_t{tensor.device.id}});
       put_type(reply, tensor.dtype, tensor.ndim);
       reply.insert(reply.end(), tensor.shape, tensor.shape + tensor.ndim);
     }
@@ -335,17 +358,18 @@ Frame reply_to(Session& session, const Frame& request) {
 
 }  // namespace
 
-void work(Descriptor supervisor) {
-  Channel channel(std::move(supervisor));
+void work(Stream& supervisor) {
   Session session;
+  const auto place = [&](Values& request) { session.place(request); };
   try {
     while (true) {
-      const Frame reply = reply_to(session, receive(channel, {}));
+      const Frame reply = reply_to(session, receive(supervisor, {}, place));
       std::fflush(stdout);
-      send(channel, reply, {});
+      send(supervisor, reply, {});
     }
   } catch (const Error& error) {
-    if (error.fault() != Fault::Connection) send(channel, failure_frame(Fault::Protocol, error.what()), {});
+    if (error.fault() != Fault::Connection)
+      send(supervisor, failure_frame(Fault::Protocol, error.what()), {});
   }
 }
 

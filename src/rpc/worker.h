@@ -1,10 +1,10 @@
 #pragma once
 
-#include "rpc/socket.h"
+#include "rpc/stream.h"
 
 namespace tw::rpc {
 
 /// Answers the requests of one session until its supervisor goes. The session's folder is the current one.
-void work(Descriptor supervisor);
+void work(Stream& supervisor);
 
 }  // namespace tw::rpc

@@ -139,7 +139,7 @@ class Peers : public ::testing::Test {
 
 TEST_F(Peers, AServerStatesItsVersionAndLeavesAClientOfAnother) {
   Channel& channel = open(false);
-  Greeting greeting{.version = 2};
+  Greeting greeting{.version = 99};
   channel.write(bytes_of(greeting), kPatience);
   channel.flush(kPatience);
   channel.read(bytes_of(greeting), kPatience);
@@ -178,8 +178,8 @@ TEST_F(Peers, AClientRefusesAnotherVersionAndBadFrames) {
       channel.write(bytes_of(message), kPatience);
     };
   };
-  EXPECT_FAULT(call_impostor(answering(Greeting{.version = 2}, false)), Fault::Protocol,
-               "version 2 of the protocol");
+  EXPECT_FAULT(call_impostor(answering(Greeting{.version = 99}, false)), Fault::Protocol,
+               "version 99 of the protocol");
   EXPECT_FAULT(call_impostor(answering(FrameHeader{FrameKind::Reply, ~0U, 0})), Fault::Protocol, "too large");
   EXPECT_FAULT(call_impostor(answering(FrameHeader{FrameKind::Reply, 100, 0})), Fault::Timeout, "silent");
 }

@@ -79,7 +79,11 @@ class RemoteDevice(Device):
         return RemoteArray(self, self._call("allocate", encoded(scope), *dtype, *shape)[0], dtype, shape)
 
     def _load(self, path: bytes, threads: int) -> Model:
-        model = self.session._load_model(path, threads)
+        """The CPU stands for the whole machine, and so takes a model for any of its devices."""
+        is_gpu = self.device_type not in (Device.kDLCPU, Device.kDLHexagon)
+        model = self.session._load_model(path, threads, self.device_id if is_gpu else 0)
+        if is_gpu:
+            self._require_own(model)
         target = json.loads(model._manifest()["report"]).get("target", "")
         if self.device_type == Device.kDLHexagon and not target.startswith("hexagon"):
             raise ArtifactError(f"the model was compiled for {target!r}, so it cannot run on a Hexagon DSP")
@@ -186,7 +190,7 @@ class RemoteModel(Model):
     def __init__(self, loaded: Reference, *name: bytes) -> None:
         reply = iter(loaded.call("function", *name))
         self._remote = Reference(loaded.session, next(reply))
-        self._threads, self._report = next(reply), _text(next(reply))
+        self._threads, self.device_type, self._report = next(reply), next(reply), _text(next(reply))
         self.functions = tuple(map(_text, islice(reply, next(reply))))
         self._overwrites: list[int] = []
         self.inputs = tuple(self._take_spec(reply) for _ in range(next(reply)))
@@ -245,16 +249,12 @@ class RemoteModel(Model):
                 )
         return [self._input(*pair) for pair in zip(self.inputs, arrays, strict=True)]
 
-    def _device(self, arrays: Sequence[NDArray]) -> RemoteDevice:
-        """Of a run's outputs, which stay on a GPU if an input is there."""
-        gpus = (Device.kDLOpenCL, Device.kDLVulkan, Device.kDLCUDA)
-        places = (array._device for array in arrays if isinstance(array, RemoteArray))
-        return next((place for place in places if place.device_type in gpus), self._remote.session.device)
+    def _take_array(self, handle: _rpc.Handle, reply: Iterator[Any]) -> RemoteArray:
+        return RemoteArray(self._remote.session._device(next(reply), next(reply)), handle, *_take_type(reply))
 
     def _run_arrays(self, arrays: Sequence[NDArray]) -> list[NDArray]:
         reply = iter(self._remote.call("run", 1, *self._arrays(arrays)))
-        device = self._device(arrays)
-        outputs = [RemoteArray(device, handle, *_take_type(reply)) for handle in reply]
+        outputs = [self._take_array(handle, reply) for handle in reply]
         return [
             output if at < 0 else arrays[at] for at, output in zip(self._overwrites, outputs, strict=True)
         ]

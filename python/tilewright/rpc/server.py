@@ -19,9 +19,9 @@ class Server(Service):
     """Runs compiled code for clients that have the key. Each session has a process and a folder.
 
     It listens on the first free port from `port` up to `port_end`; `host` and `port` then say where. With
-    `tracker_addr`, it offers itself there under the name `key`, at `custom_addr` if that is given. `command`
-    starts the native program, where that is not this package's own. `dsp` is a Hexagon target, and gives each
-    session such a DSP under QEMU.
+    `tracker_addr`, it offers itself there under the name `key`, at `custom_addr` and `custom_port` if those
+    are given. `command` starts the native program, where that is not this package's own. `dsp` is a Hexagon
+    target, and gives each session such a DSP under QEMU.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class Server(Service):
         key: str = "",
         *,
         custom_addr: str | None = None,
+        custom_port: int | None = None,
         silent: bool = False,
         no_fork: bool = False,
         reuse_addr: bool = True,
@@ -59,6 +60,7 @@ class Server(Service):
             "tracker-host": tracker_addr and tracker_addr[0],
             "tracker-port": tracker_addr and port_number(tracker_addr[1]),
             "public-host": custom_addr,
+            "public-port": custom_port and port_number(custom_port),
             "silence": timeout or SILENCE,
             "key-file": key_file,
             "folder": folder,

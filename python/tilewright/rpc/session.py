@@ -208,15 +208,16 @@ class RPCSession(Session):
         self._client.call("remove", encoded(path))
 
     def _load(self, name: str) -> Any:
-        is_model, handle, *names = self._client.call("load", encoded(name), 0, 0)
+        is_model, handle, *names = self._client.call("load", encoded(name), 0, 0, 0)
         loaded = Reference(self, handle)
         return for_executors(RemoteModel(loaded)) if is_model else RemoteModule(loaded, names)
 
-    def _load_model(self, path: bytes, threads: int) -> Model:
+    def _load_model(self, path: bytes, threads: int, gpu: int) -> Model:
         name = self._new_name(".so")
         self.upload(os.fsdecode(path), name)
         try:
-            return RemoteModel(Reference(self, self._client.call("load", encoded(name), threads, 1)[1]))
+            _, handle = self._client.call("load", encoded(name), threads, int(gpu), 1)
+            return RemoteModel(Reference(self, handle))
         finally:
             with suppress(SessionClosedError):
                 self.remove(name)

@@ -98,11 +98,14 @@ class Device:
 
         self._open()
         model = Model(path, threads, self.device_id)
+        self._require_own(model)
+        return model
+
+    def _require_own(self, model: Model) -> None:
         if model.device_type != self.device_type:
             raise ArtifactError(
                 f"the model was compiled for {self.MASK2STR[model.device_type]}, and cannot run on {self}"
             )
-        return model
 
     def __repr__(self) -> str:
         return f"{self.MASK2STR[self.device_type]}({self.device_id})"

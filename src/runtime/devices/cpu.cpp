@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -25,6 +27,12 @@ void for_each_run(TwTensor tensor, const Copy& copy) {
   }
 }
 
+/// Faulting in small pages takes longer than filling them does.
+void prefer_large_pages(void* data, size_t bytes) {
+  if (std::align(format::kLargePage, format::kLargePage, data, bytes))
+    madvise(data, bytes / format::kLargePage * format::kLargePage, MADV_HUGEPAGE);
+}
+
 class Cpu final : public Device {
  public:
   using Device::Device;
@@ -38,6 +46,7 @@ class Cpu final : public Device {
     void* data = block.get();
     if (!data)
       throw Error(TW_ERROR_MEMORY, "cannot allocate " + std::to_string(bytes) + " bytes for an array");
+    prefer_large_pages(data, room);
     return {std::move(block), std::align(TW_ALIGNMENT, bytes, data, room)};
   }
 

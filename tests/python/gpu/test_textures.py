@@ -138,3 +138,18 @@ def test_relax_runs_with_and_without_textures_here_and_through_a_tracker(backend
     ):
         session.upload(tmp_path / "model.so")
         assert_same(run_vm(session.load_module("model.so"), session.device(backend), inputs), expected)
+
+
+def test_a_session_names_the_device_of_an_output_and_refuses_a_model_for_another(tmp_path):
+    b, key = Builder(), tmp_path / "key"
+    model = b.model(b.Relu(b.input(5)))
+    with (
+        rpc.Server(port=0, key_file=key) as server,
+        rpc.connect(server.host, server.port, key_file=key) as session,
+    ):
+        loaded = tw.load(tw.compile(model, "vulkan"), session.vulkan())
+        for place in (session.vulkan(), session.cpu()):
+            (y,) = loaded._run_arrays([tw.nd.array(b.feed["x0"], place)])
+            assert y.device == place and (y.numpy() == np.maximum(b.feed["x0"], 0)).all()
+        with pytest.raises(tw.ArtifactError, match="compiled for cpu, and cannot run on remote:vulkan"):
+            tw.load(tw.compile(model), session.vulkan())

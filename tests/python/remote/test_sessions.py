@@ -75,6 +75,12 @@ def test_arrays_go_there_and_back(session, dtype, shape):
     np.testing.assert_array_equal(array.copyto(tw.cpu()).numpy(), data, strict=True)
 
 
+def test_arrays_larger_than_the_workers_pipe_go_there_and_back(session):
+    for size in (2**20 - 77, 3 * 2**20 + 1, 2**20):
+        data = np.random.default_rng(size).integers(0, 256, size, "uint8")
+        assert (tw.nd.array(data, session.device).numpy() == data).all()
+
+
 def test_views_share_remote_memory(session):
     array = tw.nd.array(np.arange(6, dtype="int32"), session.device)
     array._create_view((2,), relative_byte_offset=8).copyfrom([-1, -2])
