@@ -10,7 +10,9 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..errors import RPCConnectionError, RPCError, RPCTimeoutError, UnsupportedError
 from ..runtime.module import StrPath, checked_path
@@ -24,6 +26,8 @@ from .session import RPCSession
 BUILD_COMMAND = "make android-server NDK=/path/to/android-ndk"
 
 _TIMEOUT = 60.0
+# Below those that Linux hands out by itself.
+_PHONE_PORTS = range(20000, 32768)
 _DSP_LIBRARIES = "/vendor/dsp/cdsp;/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/dsp"
 
 
@@ -88,6 +92,14 @@ class Adb:
         elsewhere = re.fullmatch(r"tcp:\[?(.+?)\]?:[0-9]+", self._socket)
         return elsewhere[1] if elsewhere else "127.0.0.1", near
 
+    def reverse(self, address: tuple[str, int], stack: ExitStack) -> tuple[str, int]:
+        """An address on the phone that leads to one which adb's server reaches, until `stack` closes."""
+        host, port = address
+        place = f"tcp:{port}" if host in ("127.0.0.1", "localhost") else f"tcp:{host}:{port}"
+        far = port_number(self.run("reverse", "tcp:0", place))
+        stack.callback(self._clean_up, "reverse", "--remove", f"tcp:{far}")
+        return "127.0.0.1", far
+
     def temporary_folder(self, stack: ExitStack) -> str:
         """A folder on the phone that no app can open, until `stack` closes."""
         folder = f"/data/local/tmp/tilewright-{secrets.token_hex(8)}"
@@ -117,18 +129,40 @@ def _found(server: StrPath | None) -> Path:
     return program
 
 
-def start_server(adb: Adb, stack: ExitStack, server: StrPath | None = None) -> tuple[tuple[str, int], Path]:
-    """Runs the server on a phone, beside the DSP's runtime, until `stack` closes. Gives address and key."""
+def _free_port(adb: Adb) -> int:
+    sockets = adb.run("shell", "cat /proc/net/tcp /proc/net/tcp6 || true")
+    used = {int(port, 16) for port in re.findall(r"[0-9A-F]{8}:([0-9A-F]{4}) ", sockets)}
+    return secrets.choice([port for port in _PHONE_PORTS if port not in used])
+
+
+def start_server(
+    adb: Adb,
+    stack: ExitStack,
+    server: StrPath | None = None,
+    tracker: tuple[str, int] | None = None,
+    key: str = "",
+) -> tuple[tuple[str, int], Path]:
+    """Runs the server on a phone, beside the DSP's runtime, until `stack` closes. Gives address and key file.
+
+    That is a new one, unless the server is offered at a `tracker` as `key`: its clients have the user's.
+    """
     program = _found(server)
-    key_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "rpc.key")
-    load_key(key_file)
+    own = None if tracker else Path(stack.enter_context(tempfile.TemporaryDirectory()), "rpc.key")
+    key_file = Path(os.fsdecode(load_key(own).path))
     folder = adb.temporary_folder(stack)
     adb.push(SKELETON, folder)
     # If this process is killed, the server's input ends, and the phone's shell outlives it to clean up.
     start = f"trap : HUP; trap 'rm -rf {folder}' EXIT; export ADSP_LIBRARY_PATH='{folder};{_DSP_LIBRARIES}'; "
     command = [*adb.command, "shell", start + shlex.quote(adb.push(program, folder))]
-    running = Server(port=0, key_file=adb.push(key_file, folder), folder=folder, command=command)
-    return adb.forward(stack.enter_context(running).port, stack), key_file
+    serve = partial(Server, key_file=adb.push(key_file, folder), folder=folder, command=command)
+    if tracker is None:
+        return adb.forward(stack.enter_context(serve(port=0)).port, stack), key_file
+    # The server must know the port that is forwarded to it, so its own is chosen first.
+    port = _free_port(adb)
+    address = adb.forward(port, stack)
+    offer: dict[str, Any] = {"key": key, "custom_addr": address[0], "custom_port": address[1]}
+    stack.enter_context(serve(port=port, port_end=0, tracker_addr=adb.reverse(tracker, stack), **offer))
+    return address, key_file
 
 
 def connect(

@@ -39,10 +39,9 @@ def _remove_folders(own: Path, made: list[Path], owner: int) -> None:
 class HexagonLauncher:
     """The DSP of the phone with that serial number, or with "simulator", one under QEMU like `target`.
 
-    The default is ANDROID_SERIAL_NUMBER, and then the simulator. For a phone, `rpc_info` may give
-    "adb_server_socket". For the simulator it may give "rpc_server_port", and "rpc_tracker_host" and
-    "rpc_tracker_port", where it is then offered as "device_key". The simulator keeps uploads in a new
-    folder inside `workspace`.
+    The default is ANDROID_SERIAL_NUMBER, and then the simulator. `rpc_info` may give "rpc_tracker_host" and
+    "rpc_tracker_port", where the DSP is then offered as "device_key"; for a phone, "adb_server_socket"; and
+    for the simulator, "rpc_server_port". The simulator keeps uploads in a new folder inside `workspace`.
     """
 
     def __init__(
@@ -111,31 +110,28 @@ class HexagonLauncher:
         """Does nothing if it is running."""
         if self._server:
             return
+        host, port = (self._rpc_info.get(f"rpc_tracker_{part}") for part in ("host", "port"))
+        tracker = ("127.0.0.1" if host == "0.0.0.0" else host, port_number(port)) if host and port else None
+        key = self._rpc_info.get("device_key") or "hexagon-dev"
         with ExitStack() as stack:
             if self.is_simulator:
-                self._server = self._start_simulator(stack)
+                self._server = self._start_simulator(stack, tracker, key)
             else:
                 phone = adb.Adb(self._serial_number, self._rpc_info.get("adb_server_socket"))
-                self._server = adb.start_server(phone, stack)
+                self._server = adb.start_server(phone, stack, None, tracker, key)
             held, owner = stack.pop_all(), os.getpid()
         self._running.callback(weakref.finalize(self, lambda: held.close() if os.getpid() == owner else None))
 
-    def _start_simulator(self, stack: ExitStack) -> tuple[tuple[str, int], Path | None]:
-        info = self._rpc_info
-        port = port_number(info.get("rpc_server_port") or 0)
-        tracker, key_file = None, None
-        if info.get("rpc_tracker_host") and info.get("rpc_tracker_port"):
-            tracker = (
-                {"0.0.0.0": "127.0.0.1"}.get(host := info["rpc_tracker_host"], host),
-                info["rpc_tracker_port"],
-            )
-        else:
-            key_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "rpc.key")
+    def _start_simulator(
+        self, stack: ExitStack, tracker: tuple[str, int] | None, key: str
+    ) -> tuple[tuple[str, int], Path | None]:
+        port = port_number(self._rpc_info.get("rpc_server_port") or 0)
+        key_file = None if tracker else Path(stack.enter_context(tempfile.TemporaryDirectory()), "rpc.key")
         server = Server(
             port=port,
             port_end=min(port + _PORTS_TO_TRY, 65536) if port else 0,
             tracker_addr=tracker,
-            key=info.get("device_key") or "hexagon-dev",
+            key=key,
             key_file=key_file,
             dsp=self._target,
         )
