@@ -1,16 +1,19 @@
 """Counts the packets that a simulated Hexagon v73 executes, for plain ONNX graphs with no hand schedule.
 
-    python bench/hexagon.py [--calls] [NAME ...]
+    python bench/hexagon.py [--calls] [--tokens N] [NAME ...]
 
-Packets are not time: QEMU models no stall and no cache. Each result is compared with the CPU's.
+Packets are not time: QEMU models no stall and no cache. Each result is compared with the CPU's. QEMU runs
+no HVX floating point, so "fp16" reads the packets of the float16 kernels' loops from their assembly.
 """
 
 from __future__ import annotations
 
 import argparse
 import math
+import runpy
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,11 +23,12 @@ from onnx import TensorProto, helper, numpy_helper, shape_inference
 import tilewright as tw
 from models import fetch
 from tilewright._measure import random_inputs
+from tilewright.contrib.hexagon.tools import inner_loops
 from tilewright.rpc._objects import RemoteModel
 
 TARGET = "hexagon-v73"
 SIZE = 2048
-TOKENS = 2  # Floats run through the twin, where a token takes over ten seconds.
+EXAMPLE = Path(__file__).parents[1] / "examples" / "hexagon_int4_gemv.py"
 
 rng = np.random.default_rng(0)
 
@@ -97,15 +101,34 @@ CASES = {
     "int4-gemv": Case(int4_gemv, 0.01),
     "conv-chain": Case(conv_chain, 0.02),
     "resnet18-qdq": Case(lambda: onnx.load(fetch("resnet18-qdq")), 0.05, {"input": (1, 3, 224, 224)}),
-    "minilm": Case(lambda: onnx.load(fetch("minilm")), 1e-4, {"input_ids": (1, TOKENS)}),
+    "minilm": Case(lambda: onnx.load(fetch("minilm")), 1e-4),
 }
 
 
-def measure(name: str, shows_calls: bool) -> bool:
+def read_float_loops() -> bool:
+    """Of the example's two kernels, each step of which takes 512 weights."""
+    _, gemv, fused = runpy.run_path(str(EXAMPLE))["kernels"](SIZE)
+    are_vectors = []
+    for name, kernel in (("fp16-gemv", gemv), ("fused-gemv", fused)):
+        (loop,) = (loop for loop in inner_loops(tw.build(kernel, target=TARGET)) if "vmpy" in loop.text)
+        figure = f"{loop.packets} packets a step of 512 weights, {loop.packets * SIZE * SIZE // 512:,} in all"
+        scalars = "SCALAR FLOATS" if loop.has_scalar_floats else "no scalar float"
+        print(f"{name:<13} {figure}; from the assembly, with {scalars}", flush=True)
+        are_vectors.append(not loop.has_scalar_floats)
+    return all(are_vectors)
+
+
+def measure(name: str, shows_calls: bool, tokens: int) -> bool:
+    if name == "fp16":
+        return read_float_loops()
     make, tolerance, shapes = CASES[name]
+    if name == "minilm":
+        shapes = {"input_ids": (1, tokens)}
     model = make()
     on_cpu = tw.load(tw.compile(model, shapes=shapes))
     inputs = random_inputs(on_cpu.inputs, {}, 0)
+    if "input_ids" in inputs:
+        inputs["input_ids"] = np.random.default_rng(0).integers(1000, 30000, (1, tokens))
     with tw.rpc.simulate(TARGET) as session:
         on_dsp = tw.load(tw.compile(model, TARGET, shapes=shapes), session.device)
         got, wanted = (each.run(inputs)[0].astype(np.float64) for each in (on_dsp, on_cpu))
@@ -127,13 +150,15 @@ def measure(name: str, shows_calls: bool) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(CASES)} (default: all)")
+    known = ["fp16", *CASES]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)} (default: all)")
     parser.add_argument("--calls", action="store_true", help="list each kernel's packets")
+    parser.add_argument("--tokens", type=int, default=8, help="for MiniLM, whose floats are slow to model")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(CASES):
+    if unknown := set(options.names) - set(known):
         parser.error(f"unknown case {unknown.pop()!r}")
-    wrong = [name for name in options.names or CASES if not measure(name, options.calls)]
-    sys.exit(f"too far from the CPU: {', '.join(wrong)}" if wrong else 0)
+    wrong = [name for name in options.names or known if not measure(name, options.calls, options.tokens)]
+    sys.exit(f"failed its check: {', '.join(wrong)}" if wrong else 0)
 
 
 if __name__ == "__main__":

@@ -104,3 +104,23 @@ def test_the_product_is_the_interpreters_and_near_the_exact_one(is_fused):
     terms = VECTOR[0, 0, :, None].astype("float64") * WEIGHTS
     bound = 2.0**-11 * (np.abs(terms) + np.abs(terms.cumsum(0))).sum(0)
     assert (np.abs(reference[0, 0] - terms.sum(0)) <= bound).all()
+
+
+@pytest.mark.parametrize("kernel", ["unpack", "multiply", "both"])
+def test_the_dsp_is_about_as_close_to_float64_as_the_interpreter(kernel):
+    weights = (NIBBLES - 7.0) * SCALES.repeat(32, 1)
+    func, inputs, exact = {
+        "unpack": (schedule_unpack(unpack_alone), [PACKED, SCALES], weights),
+        "multiply": (
+            schedule_multiply(multiply_alone),
+            [VECTOR, WEIGHTS],
+            VECTOR @ WEIGHTS.astype("float64"),
+        ),
+        "both": (schedule_multiply(schedule_unpack(both)), [PACKED, SCALES, VECTOR], VECTOR @ weights),
+    }[kernel]
+    poison = np.full(exact.shape, np.nan, "float16")
+    with tw.rpc.simulate("hexagon-v73") as session:
+        arrays = [tw.nd.array(each, session.device) for each in (*inputs, poison)]
+        session.load_module(tw.build(func, target="hexagon-v73"))(*arrays)
+        error = np.abs(arrays[-1].numpy() - exact).max()
+    assert error <= 1.1 * np.abs(run(func, "interp", *inputs, like=poison) - exact).max()
