@@ -71,6 +71,7 @@ std::vector<Formula> formulas() {
       {"floor", 1, Floats, intrinsic<Intrinsic::Floor>},
       {"ceil", 1, Floats, intrinsic<Intrinsic::Ceil>},
       {"round", 1, Floats, intrinsic<Intrinsic::Round>},
+      {"round_away", 1, Floats, [](Operands x) { return math_function("round", {x[0]}).expr; }},
       {"square", 1, Numbers, [](Operands x) { return x[0] * x[0]; }},
       {"sqrt", 1, Floats, intrinsic<Intrinsic::Sqrt>},
       {"exp", 1, Floats, intrinsic<Intrinsic::Exp>},

@@ -42,14 +42,6 @@ def _rounding(name: str) -> Definition:
     return unary(lambda b, x: b.op(name, x) if x.is_float else x)
 
 
-def _round(b: Builder, x: Value) -> Value:
-    """Halves go away from zero."""
-    if not x.is_float:
-        return x
-    whole = b.op("trunc", x)
-    return b.where(b.op("abs", x - whole) >= 0.5, whole + b.op("sign", x), whole)
-
-
 def _logical(name: str) -> Definition:
     return _binary(lambda b, x, y: b.op(name, b.cast(x, "bool"), b.cast(y, "bool")))
 
@@ -94,7 +86,7 @@ ELEMENTWISE: dict[str, Definition] = {
     **{name: unary(name) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sigmoid", "square")},
     **{name: unary(name) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")},
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
-    "round": unary(_round),
+    "round": _rounding("round_away"),
     "rsqrt": unary(lambda b, x: b.op("reciprocal", b.op("sqrt", x))),
     "isnan": unary(lambda b, x: b.op("not_equal", x, x)),
     "isinf": unary(lambda b, x: b.equal(b.op("abs", b.cast(x, "float64")), float("inf"))),

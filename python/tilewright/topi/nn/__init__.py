@@ -77,10 +77,10 @@ def depthwise_conv2d_nhwc(
     stride: PerAxis = 1,
     padding: object = 0,
     dilation: PerAxis = 1,
-    kernel_layout: str = "HWOI",
+    kernel_layout: str | None = "HWOI",
     out_dtype: str | None = None,
 ) -> Any:
-    if not kernel_layout.isupper():  # Earlier programs give the type here.
+    if not (kernel_layout and kernel_layout.isupper()):  # TVM's earlier signature has out_dtype here.
         kernel_layout, out_dtype = "HWOI", kernel_layout
     define = _convolution(f"NHWC {kernel_layout}", is_depthwise=True)
     return define(b, Input, Filter, stride, padding, dilation, out_dtype)
