@@ -92,10 +92,23 @@ bool poll_until(std::span<pollfd> descriptors, double time) {
 
 bool spin_until(const std::function<bool()>& is_ready) {
   constexpr double kSpin = 100e-6;
+  constexpr int kLongestRest = 127;
+  // A peer in another scheduling group on this CPU cannot answer during a spin, for a yield does not reach it.
+  // So after spins that were in vain, ever more waits go without.
+  thread_local int rest = 0;
+  thread_local int left = 0;
+  if (left > 0) {
+    --left;
+    return false;
+  }
   for (const double end = now() + kSpin; now() < end;) {
     sched_yield();  // The peer may need this very CPU.
-    if (is_ready()) return true;
+    if (!is_ready()) continue;
+    rest /= 2;
+    return true;
   }
+  left = rest;
+  rest = std::min(2 * rest + 1, kLongestRest);
   return false;
 }
 
