@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import shutil
+import subprocess
 from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError, UnsupportedError
@@ -16,6 +18,21 @@ SKELETON = FOLDER / "libtilewright_skel.so"
 LATEST_SIMULATED = 73
 
 
+def _find_qemu() -> str:
+    if own := shutil.which("qemu-hexagon", path=FOLDER):
+        return own
+    qemu = shutil.which("qemu-hexagon")
+    banner = subprocess.run([qemu, "--version"], capture_output=True, text=True).stdout if qemu else ""
+    version = re.search(r"version (\d+)\.(\d+)", banner)
+    if not qemu or not version or (int(version[1]), int(version[2])) < (8, 1):
+        found = f", and {qemu} has {version[0]}" if version else ""
+        raise UnsupportedError(
+            f"the simulator needs qemu-hexagon 8.1 or later{found}; install a newer package qemu-user, "
+            "or use Tilewright's wheel or `make setup`, which bring one"
+        )
+    return qemu
+
+
 def simulator_options(target: TargetLike) -> dict[str, object]:
     from ..target import Target
 
@@ -26,11 +43,8 @@ def simulator_options(target: TargetLike) -> dict[str, object]:
     version = int(chosen.mcpu.removeprefix("hexagonv") or 68)
     if version > LATEST_SIMULATED:
         raise UnsupportedError(f"QEMU simulates Hexagon up to v{LATEST_SIMULATED}, not v{version}")
-    qemu = shutil.which("qemu-hexagon", path=FOLDER) or shutil.which("qemu-hexagon")
-    if qemu is None:
-        raise UnsupportedError("the simulator needs qemu-hexagon 8.1 or later, which `make setup` fetches")
     return {
-        "qemu": qemu,
+        "qemu": _find_qemu(),
         "dsp-program": FOLDER / "tilewright-dsp",
         "dsp-version": version,
         "dsp-vtcm": capacity,

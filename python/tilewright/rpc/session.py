@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 
 from .. import _rpc, runtime
-from ..errors import ArgumentError, FileError, SessionClosedError, UnsupportedError
+from ..errors import ArgumentError, ArtifactError, FileError, SessionClosedError, UnsupportedError
 from ..runtime import Device, Model
 from ..runtime.model_module import archived_model
 from ..runtime.module import LINKED_FORMATS, StrPath, checked_path, link_files
@@ -218,6 +218,8 @@ class RPCSession(Session):
         try:
             _, handle = self._client.call("load", encoded(name), threads, int(gpu), 1)
             return RemoteModel(Reference(self, handle))
+        except ArtifactError as error:
+            raise ArtifactError(str(error).replace(f"'{name}'", "the model")) from None
         finally:
             with suppress(SessionClosedError):
                 self.remove(name)

@@ -40,7 +40,7 @@ def simulator_command(target: TargetLike) -> list[str]:
         raise UnsupportedError("the simulator needs qemu-aarch64; install the package qemu-user")
     if not AARCH64_SERVER.exists():
         raise UnsupportedError(
-            "the server for AArch64 is not built; run `make setup` in Tilewright's sources"
+            "this installation has no server for AArch64; the wheel has one, and `make setup` builds it"
         )
     cpu = next((name for name, has in _ARM_CPUS.items() if has >= set(machine.features)), _BEST_ARM_CPU)
     root = AARCH64_SERVER.parent / "root"

@@ -246,6 +246,15 @@ def test_a_crash_and_a_later_version_are_named_and_the_next_session_works():
         built(tw.nd.empty((1,), "int32"), 0)
 
 
+def test_a_qemu_that_is_too_old_is_named(tmp_path, monkeypatch):
+    (tmp_path / "qemu-hexagon").write_text("#!/bin/sh\necho qemu-hexagon version 7.2.22")
+    (tmp_path / "qemu-hexagon").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(tw.rpc._hexagon, "FOLDER", tmp_path / "absent")
+    with pytest.raises(tw.UnsupportedError, match=r"8\.1 or later, and .* has version 7\.2"):
+        tw.rpc.simulate(V73)
+
+
 def test_targets_are_spelled_as_tvm_spells_them():
     features = "+hvxv69,+hvx-length128b,+hvx-qfloat,-hvx-ieee-fp"
     target = tw.target.Target(f"llvm -keys=hexagon -mattr={features} -mcpu=hexagonv69 -mtriple=hexagon")
