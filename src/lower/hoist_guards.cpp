@@ -43,8 +43,11 @@ Stmt hoist_from_loop(For loop, const Analyzer& facts) {
   return outer.to_stmt();
 }
 
-/// Neighbours under one condition share one test.
-Stmt merge_neighbours(const std::vector<Stmt>& stmts) {
+/// Neighbours under one condition share one test. Prefetches change nothing, and so may share the next one's.
+Stmt merge_neighbours(std::vector<Stmt> stmts) {
+  for (size_t n = stmts.size() - 1; n-- > 0;) {
+    if (stmts[n].as<Prefetch>()) stmts[n] = Guarded{take_guards(stmts[n + 1]).conds, stmts[n]}.to_stmt();
+  }
   std::vector<Stmt> merged;
   for (size_t first = 0, end = 0; first < stmts.size(); first = end) {
     const std::vector<Expr> conds = take_guards(stmts[first]).conds;
