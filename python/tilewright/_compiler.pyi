@@ -93,6 +93,7 @@ def compile(
     functions: dict[str, Graph],
     target: Target,
     winograd: bool,
+    weight_bits: int,
     progress: Callable[[str, int, int], object],
     /,
 ) -> Executable: ...
@@ -125,6 +126,7 @@ def compile_for_executor(
     winograd: bool,
     interface: str,
     ahead_of_time: AheadOfTime | None,
+    weight_bits: int,
     /,
 ) -> Executable: ...
 def header_of(executable: Executable, /) -> str: ...

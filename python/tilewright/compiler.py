@@ -9,10 +9,12 @@ from typing import Any, overload
 import onnx
 
 from . import _compiler
+from ._quantize import calibrated_bits, weight_bits
 from .driver.build_module import BuiltModule, build_functions
 from .errors import ArgumentError
 from .executable import Executable
 from .ir import IRModule
+from .onnx._calibration import calibrate
 from .onnx._importer import import_model
 from .target.target import Target, TargetLike
 from .tir import PrimFunc
@@ -29,6 +31,7 @@ def compile(
     source: IRModule,
     target: TargetLike = "cpu",
     *,
+    quantize: str | None = None,
     relax_pipeline: object = None,
     tir_pipeline: object = None,
 ) -> Any: ...
@@ -41,6 +44,8 @@ def compile(
     *,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     winograd: bool = True,
+    quantize: str | None = None,
+    calibration: object = None,
     progress: Callable[[str, int, int], object] | None = None,
 ) -> Executable: ...
 
@@ -51,6 +56,8 @@ def compile(
     *,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     winograd: bool = True,
+    quantize: str | None = None,
+    calibration: object = None,
     progress: Callable[[str, int, int], object] | None = None,
     relax_pipeline: object = None,
     tir_pipeline: object = None,
@@ -62,14 +69,24 @@ def compile(
     `shapes` maps inputs' names to their shapes, in which text names a symbolic dimension. A size given
     for a named dimension holds in every input that has it, and one that `shapes` leaves out stays symbolic.
     `winograd=False` keeps every convolution direct: slower, with smaller weights and rounding errors.
+    `quantize="int4"` or `"int8"` rounds the constant matrices of matrix products, in groups. With
+    `calibration`, a list of inputs like those of `run`, "int8" puts convolutions and activations in bytes,
+    and `report["calibration"]` says how far the outputs move on those samples.
     `progress(stage, done, total)` is called on this thread as the work goes on, and stops it by raising.
     """
+    bits = weight_bits(quantize)
+    if calibration is not None and isinstance(source, PrimFunc | IRModule):
+        raise ArgumentError(f"calibration is for ONNX models, got a {type(source).__name__}")
     members = source.functions.values() if isinstance(source, IRModule) else [source]
     if any(hasattr(member, "is_relax") for member in members):
         from .relax.vm_build import build
 
-        return build(source, target, relax_pipeline=relax_pipeline, tir_pipeline=tir_pipeline)
+        return build(
+            source, target, quantize=quantize, relax_pipeline=relax_pipeline, tir_pipeline=tir_pipeline
+        )
     if isinstance(source, PrimFunc | IRModule):
+        if bits:
+            raise ArgumentError("quantize is for models, and kernels have no weights")
         return build_functions(source, target, schedule=True)
     if progress is not None and not callable(progress):
         raise ArgumentError(
@@ -77,8 +94,17 @@ def compile(
         )
     report_progress = progress or (lambda stage, done, total: None)
     target = Target(target)
+    findings = {}
+    if calibration is not None:
+        report_progress("calibrating", 0, 1)
+        source, findings["calibration"] = calibrate(source, calibration, calibrated_bits(quantize, target))
+        bits = 0
     functions = {"main": import_model(source, shapes, report_progress)}
-    return compile_graphs(functions, target, winograd=winograd, progress=report_progress)
+    executable = compile_graphs(
+        functions, target, winograd=winograd, weight_bits=bits, progress=report_progress
+    )
+    executable._findings |= findings
+    return executable
 
 
 def compile_graphs(
@@ -86,6 +112,7 @@ def compile_graphs(
     target: TargetLike = "cpu",
     *,
     winograd: bool = True,
+    weight_bits: int = 0,
     progress: Callable[[str, int, int], object] = lambda *_: None,
 ) -> Executable:
     """Compiles a front end's graphs into one artifact. The first is the one that a loaded model runs.
@@ -93,5 +120,5 @@ def compile_graphs(
     It empties the graphs, so that each weight is freed as soon as it has been folded or packed.
     """
     return Executable(
-        _compiler.compile(dict(functions), Target(target)._compiled(), bool(winograd), progress)
+        _compiler.compile(dict(functions), Target(target)._compiled(), bool(winograd), weight_bits, progress)
     )

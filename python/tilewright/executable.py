@@ -16,12 +16,13 @@ class Executable:
 
     def __init__(self, artifact: _compiler.Executable, /) -> None:
         self._artifact = artifact
+        self._findings: dict[str, Any] = {}
 
     @property
     def report(self) -> dict[str, Any]:
         """The target, the memory needed, and each kernel with its nodes, schedule and notes."""
         report: dict[str, Any] = json.loads(self._artifact.report)
-        return report
+        return report | self._findings
 
     def export_library(
         self, path: str | os.PathLike[str], fcompile: object = None, *, options: object = None

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autoschedule/gpu/rules.h"
+#include "autoschedule/grouped_dots.h"
 #include "support/error.h"
 
 namespace tw {
@@ -37,6 +38,7 @@ void apply_rules(Kernel& kernel) {
   };
 
   for (const BlockName& block : pending()) {
+    if (std::ranges::count(pending(), block) > 0) finish(schedule_grouped_dots(kernel, block));
     if (std::ranges::count(pending(), block) > 0) finish(schedule_scalar_dots(kernel, block));
     if (std::ranges::count(pending(), block) > 0 && is_contraction(kernel, block))
       finish(schedule_contraction(kernel, block));

@@ -7,7 +7,8 @@
 //
 // The columns are the axis along which the result is contiguous, and B is the operand that has it. The rows
 // are all the axes that only A has, fused: for a convolution, the pixels of every image. A panel of B stays
-// in the second cache while the bands of a chunk of A pass by it.
+// in the second cache while the bands of a chunk of A pass by it. One that is too deep for that is taken in
+// parts, each of which all the bands pass.
 #include <algorithm>
 
 #include "arith/layout.h"
@@ -77,12 +78,17 @@ class Contraction {
     const auto [vectors, lane] = nest_.split(columns_, lanes);
     const auto [panel, vector] = nest_.split(vectors, size.vectors);
     const auto [band, in_band] = nest_.split(row, size.rows);
-    const int64_t bands = kernel_.choices.choose("bands", bands_per_chunk(shape, size, a.buffer),
-                                                 doublings(1, nest_.size(band)), Saves::Waiting);
+    const bool is_streamed = !packing_ && outer_rows.empty();
+    if (is_streamed && group == 1) split_depth(tile, shape, size);
+    const int64_t bands =
+        kernel_.choices.choose("bands", bands_per_chunk(shape, size, a.buffer, !tile.passes.empty()),
+                               doublings(1, nest_.size(band)), Saves::Waiting);
     std::vector<Var> under_panel = joined({outer_rows, {band}});
     if (outer_rows.empty()) std::tie(tile.tasks.emplace_back(), under_panel[0]) = nest_.split(band, bands);
     tile.tasks.push_back(panel);
-    std::ranges::copy(under_panel, std::back_inserter(packing_ ? tile.steps : tile.tasks));
+    std::ranges::copy(under_panel, std::back_inserter(packing_              ? tile.steps
+                                                      : tile.passes.empty() ? tile.tasks
+                                                                            : tile.passes));
     tile.unrolled = {in_band, vector};
     tile.lane = lane;
 
@@ -95,7 +101,7 @@ class Contraction {
       kernel_.sch.unroll(tile.reduce.back());
     if (has_short_group)
       kernel_.sch.annotate(tile.reduce[tile.reduce.size() - 2], {"pragma_loop_partition_hint", {1}});
-    if (!packing_ && outer_rows.empty()) prefetch_next_panel(tile, tasks, bands, shape);
+    if (is_streamed) prefetch_next_panel(tile, tasks, bands, shape);
     if (!packing_) return {block_, epilogue_};
 
     kernel_.sch.compute_at(*packing_, tasks);
@@ -133,7 +139,12 @@ class Contraction {
   std::pair<Product, int64_t> choose_product(const Var& row, const Var& step, const Touch& a) const {
     const Target& target = *kernel_.target;
     const Expr term = as_computation(kernel_.sch.get(block_))->term;
-    if (!target.is_arm()) return {Product::Plain, 1};
+    if (!target.is_arm()) {
+      const auto dot = as_byte_dot(term);
+      if (!dot || !target.is_x86() || target.has("avx512vnni") || target.has("avxvnni"))
+        return {Product::Plain, 1};
+      return {dot->saturates ? Product::BytePairs : Product::ByteHalves, 1};
+    }
     const bool has_words = as_byte_dot(term).has_value();
     const auto bytes = as_byte_product(term);
     if (!has_words && !bytes) {
@@ -231,6 +242,26 @@ class Contraction {
     return rows >= kRowsToRepayPacking || prefers_spatial_lanes(kernel_, block_);
   }
 
+  /// A panel shares the second cache with the next, which is being fetched, and with A.
+  void split_depth(Tile& tile, const ProductShape& shape, const RegisterTile& size) {
+    const int64_t bytes = shape.depth * size.vectors * kernel_.target->vector_bits / 8;
+    const int64_t room = kernel_.target->l2_bytes;
+    const auto outermost =
+        std::ranges::find_if(tile.reduce, [&](const Var& loop) { return nest_.size(loop) > 1; });
+    if (shape.rows <= size.rows || bytes <= room / 8 || outermost == tile.reduce.end() ||
+        !const_int(nest_.extent(*outermost)))
+      return;
+    const int64_t extent = nest_.size(*outermost);
+    int64_t parts = bytes <= room / 3 ? 1 : std::min(ceil_div(bytes, room / 6), extent);
+    parts =
+        kernel_.choices.choose("parts", parts, doublings(1, std::min<int64_t>(extent, 32)), Saves::Waiting);
+    if (parts == 1) return;
+    int64_t length = ceil_div(extent, parts);
+    for (int64_t even = length; extent % length != 0 && 2 * even > length; --even)
+      length = extent % even == 0 ? even : length;
+    std::tie(tile.passes.emplace_back(), *outermost) = nest_.split(*outermost, length);
+  }
+
   /// Weights come from memory, and the first band of a panel would wait for them while the others leave the
   /// bus idle. So each step of each band asks for a little of the next panel, which after the last one is the
   /// next kernel's first.
@@ -248,19 +279,22 @@ class Contraction {
 
     VarMap at_start;
     for (const Var& loop : joined({tile.reduce, {tile.unrolled.back(), tile.lane}})) at_start[loop] = 0;
-    Expr steps_done = tasks % bands;
+    Expr steps_done = tile.passes.empty() ? tasks % bands : Expr(tile.passes.back());
     for (const Var& loop : tile.reduce) steps_done = steps_done * nest_.extent(loop) + loop;
     for (const Touch& touch : nest_.touches()) {
       if (!touch.buffer.same_as(b)) continue;
-      const Expr next_panel = substitute(touch.position, at_start) + shape.depth * columns;
+      const Expr next_panel = substitute(touch.position, at_start) + nest_.size(tile.reduce) * columns;
       kernel_.prefetch(tile.reduce.back(), b, simplify(next_panel + steps_done * pace));
     }
   }
 
   /// A chunk of A shares the second cache with a panel of B.
-  int64_t bands_per_chunk(const ProductShape& shape, const RegisterTile& size, const Buffer& a) const {
+  int64_t bands_per_chunk(const ProductShape& shape, const RegisterTile& size, const Buffer& a,
+                          bool has_parts) const {
     if (!shape.has_known_rows) return kUnknownRowsInChunk / size.rows;
     const int64_t bands = ceil_div(shape.rows, size.rows);
+    // There a whole chunk is one task, and its sums are in the first cache or near it.
+    if (has_parts) return ceil_div(bands, ceil_div(bands, kFewestBands * 3 / 4));
     const int64_t element_bytes = a->dtype.bytes();
     const int64_t row_elements =
         std::min(shape.depth, ceil_div(estimate(element_count(a->shape)), shape.rows));

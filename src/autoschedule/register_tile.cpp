@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kFmaLatency = 4;
 /// What the second cache and the memory behind it deliver without stalling a stream of multiply-adds.
-constexpr double kL2BytesPerCycle = 12;
+double l2_bytes_per_cycle(const Target& target) { return target.vector_bits == 512 ? 20 : 12; }
 /// Rows with addresses of their own must leave some general registers to the loops.
 constexpr int64_t kMaxScatteredRows = 8;
 constexpr int64_t kMaxVectors = 8;
@@ -22,9 +22,14 @@ double step_cycles(int64_t rows, int64_t vectors, const ProductShape& shape, con
   const auto loads = static_cast<double>(rows + vectors);
   const int64_t panel_row_bytes = vectors * target.vector_bits / 8;
   const bool is_in_l1 = panel_row_bytes * shape.depth <= target.l1_bytes / 2;
+  const int64_t operations = shape.product == Product::BytePairs ? 3 * rows * vectors
+                             : shape.product == Product::ByteHalves
+                                 ? 4 * rows * vectors + 2 * rows + 3 * vectors
+                                 : rows * vectors;
   const double bound = std::max(
-      {static_cast<double>(rows * vectors) / target.fma_per_cycle, loads / target.loads_per_cycle,
-       is_in_l1 || !shape.has_known_rows ? 0 : static_cast<double>(panel_row_bytes) / kL2BytesPerCycle,
+      {static_cast<double>(operations) / target.fma_per_cycle, loads / target.loads_per_cycle,
+       is_in_l1 || !shape.has_known_rows ? 0
+                                         : static_cast<double>(panel_row_bytes) / l2_bytes_per_cycle(target),
        kFmaLatency});
   // Loads and the loop's own instructions are never quite free.
   return bound + 0.05 * loads + 0.2;
@@ -38,6 +43,8 @@ int64_t row_limit(const ProductShape& shape) {
 /// x86 broadcasts one element of A at a time. On Arm, LLVM loads a step's operands early for the sake of
 /// in-order cores, and would spill to do so. So there each row has a register, as in kernels written by hand.
 int64_t rows_that_fit(int64_t vectors, const ProductShape& shape, const Target& target) {
+  if (shape.product == Product::BytePairs) return (target.vector_registers - 4) / vectors - 1;
+  if (shape.product == Product::ByteHalves) return (target.vector_registers - 4) / vectors - 2;
   if (!target.is_arm()) return (target.vector_registers - (target.has_fma ? 1 : 2)) / vectors - 1;
   const int64_t for_b = shape.product == Product::Plain ? vectors : 2 * vectors;
   const int64_t for_row =

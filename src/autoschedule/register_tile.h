@@ -13,6 +13,8 @@ enum class Product : uint8_t {
   Plain,         ///< One multiply-add each.
   Converted,     ///< The same, but the operands are widened or adjusted first, in registers of their own.
   ByteMatrices,  ///< Arm's `smmla`, which takes rows and steps in pairs, and so two registers a vector of B.
+  BytePairs,     ///< x86 with no VNNI: three instructions that may saturate.
+  ByteHalves,    ///< Or four that cannot, on the even and the odd bytes, which take a register each.
 };
 
 /// C[rows, columns] += A[rows, depth] * B[depth, columns], with the lanes along the columns.

@@ -35,7 +35,7 @@ bool is_epilogue_of(const Kernel& kernel, const BlockName& consumer, const Block
 
 /// `lane_axis` is the dimension of the results along which the lanes lie.
 void schedule_epilogue(Kernel& kernel, const BlockName& epilogue, const Var& tile_loop, size_t lane_axis,
-                       int64_t lanes) {
+                       int64_t lanes, bool is_in_registers) {
   kernel.sch.reverse_compute_at(epilogue, tile_loop);
   Nest nest(kernel, epilogue, tile_loop);
   const Block block = kernel.sch.get(epilogue);
@@ -46,6 +46,7 @@ void schedule_epilogue(Kernel& kernel, const BlockName& epilogue, const Var& til
   std::erase_if(columns,
                 [&](const Var& loop) { return axis == block.axes.end() || !uses(axis->value, loop); });
 
+  const std::vector<Var> rows = without(nest.loops(), columns);
   Var lane;
   if (!columns.empty()) {
     nest.order_innermost(columns);
@@ -55,6 +56,7 @@ void schedule_epilogue(Kernel& kernel, const BlockName& epilogue, const Var& til
   const bool is_light =
       kernel.choices.whether("unroll_epilogue", cost_of(store.value) <= kUnrolledEpilogueCost);
   for (const Var& loop : without(nest.loops(), {lane})) {
+    if (!is_in_registers && contains(rows, loop)) continue;
     if (is_light || !loop.same_as(nest.loops().front())) kernel.sch.unroll(loop);
   }
 }
@@ -84,10 +86,11 @@ Var commit_tile(Kernel& kernel, Nest& nest, const BlockName& reduction, const Bl
       kernel.choices.whether("threads", is_worth_threads(kernel.work_of(reduction)), Saves::Waiting);
   Var tasks = nest.fuse(tile.tasks);
   schedule_epilogue(kernel, epilogue, tile.steps.empty() ? tasks : tile.steps.back(),
-                    static_cast<size_t>(lane_axis - store.indices.begin()), nest.size(tile.lane));
+                    static_cast<size_t>(lane_axis - store.indices.begin()), nest.size(tile.lane),
+                    tile.passes.empty());
   kernel.sch.vectorize(tile.lane);
   for (const Var& loop : tile.unrolled) kernel.sch.unroll(loop);
-  kernel.sch.decompose_reduction(reduction, tile.reduce.front());
+  kernel.sch.decompose_reduction(reduction, (tile.passes.empty() ? tile.reduce : tile.passes).front());
   if (is_threaded) kernel.sch.parallel(tasks);
   return tasks;
 }

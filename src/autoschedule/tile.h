@@ -12,13 +12,16 @@ BlockName prepare_epilogue(Kernel& kernel, const BlockName& reduction);
 
 /// The loops of a reduction, from the outermost to the innermost.
 struct Tile {
-  std::vector<Var> tasks;     ///< Fused, and shared among threads.
-  std::vector<Var> steps;     ///< From tile to tile within a task.
+  std::vector<Var> tasks;  ///< Fused, and shared among threads.
+  std::vector<Var> steps;  ///< From tile to tile within a task.
+  /// Empty, or a loop over parts of the reduction and then spatial ones. The sums wait in the cache between
+  /// parts.
+  std::vector<Var> passes;
   std::vector<Var> reduce;    ///< Never empty.
   std::vector<Var> unrolled;  ///< Spatial loops with a register for each point.
   Var lane;
 
-  std::vector<Var> all() const { return joined({tasks, steps, reduce, unrolled, {lane}}); }
+  std::vector<Var> all() const { return joined({tasks, steps, passes, reduce, unrolled, {lane}}); }
 };
 
 /// Carries `tile` out, with the nest's loops in its order. Returns the loop that the tasks have become.

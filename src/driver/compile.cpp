@@ -6,8 +6,10 @@
 #include "driver/report.h"
 #include "graph/compound.h"
 #include "graph/pattern.h"
+#include "optimize/fusions.h"
 #include "optimize/lower_to_host.h"
 #include "optimize/passes.h"
+#include "optimize/weight_passes.h"
 #include "tilewright/runtime.hpp"
 
 namespace tw {
@@ -102,18 +104,23 @@ std::vector<ConstantTensor> run_now(const Graph& graph, const std::vector<Consta
 }
 
 Graph simplify_graph(const Graph& source, const Target& target, const CompileOptions& options,
-                     Progress progress) {
+                     DerivedConstants& derived, Progress progress) {
   const auto run = [&](const Graph& part, const std::vector<ConstantTensor>& inputs) {
     return run_now(part, inputs, progress);
   };
   Graph graph = merge_common_subexpressions(source);
+  if (options.weight_bits != 0) graph = quantize_weights(graph, options.weight_bits, derived, run);
   graph = use_integer_kernels(graph, target, run);
   graph = sink_transposes(graph);
   graph = merge_rows(graph);
   graph = simplify_operators(graph);
   graph = fold_into_convolutions(graph);
   graph = fold_constants(graph, run);
-  return options.winograd && !target.is_gpu() ? fold_constants(use_winograd(graph, target), run) : graph;
+  graph = use_grouped_products(graph, target, derived);
+  graph = merge_projections(graph, derived);
+  graph = fuse_attention(graph, target);
+  if (options.winograd && !target.is_gpu()) graph = use_winograd(graph, target);
+  return fold_constants(graph, run);
 }
 
 }  // namespace
@@ -125,11 +132,12 @@ Executable compile(std::vector<GraphFunction> functions, const Target& target, c
     fail(ErrorKind::Unsupported,
          "the AOT executor is for CPUs; on a GPU, the graph executor records its launches once");
   progress("optimising the graph", 0, 1);
-  for (GraphFunction& function : functions) {
+  for (DerivedConstants derived; GraphFunction& function : functions) {
     require(std::ranges::count(functions, function.name, &GraphFunction::name) == 1,
             "two functions are named {:?}", function.name);
-    function.graph = apply_nested(
-        function.graph, [&](const Graph& graph) { return simplify_graph(graph, target, options, progress); });
+    function.graph = apply_nested(function.graph, [&](const Graph& graph) {
+      return simplify_graph(graph, target, options, derived, progress);
+    });
   }
   progress("optimising the graph", 1, 1);
   return build(std::move(functions), target, options, progress);

@@ -25,6 +25,7 @@ struct CompileOptions {
   bool winograd = true;   ///< Whether `use_winograd` runs.
   std::string interface;  ///< JSON for the report, from which an executor learns how to call the functions.
   std::optional<AheadOfTime> ahead_of_time;
+  int64_t weight_bits = 0;  ///< 4 or 8 for `quantize_weights`, or 0.
 };
 
 /// The functions share their kernels and weights, and the first is the one that a loaded model runs. The same

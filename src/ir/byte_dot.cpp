@@ -1,10 +1,14 @@
 #include "ir/byte_dot.h"
 
+#include <array>
+
 #include "ir/builders.h"
 #include "ir/equality.h"
 
 namespace tw {
 namespace {
+
+constexpr int64_t kLowNibbles = 0x0f0f0f0f;
 
 /// The left operand of `expr`, if that is `op` of something and `constant`; otherwise null.
 Expr operand_of(const Expr& expr, BinaryOp op, int64_t constant) {
@@ -43,12 +47,19 @@ Expr widened_byte(const Expr& expr) {
 }
 
 Expr formula_of(const ByteDot& dot) {
-  Expr total;
-  for (int64_t n = 0; n < 4; ++n) {
-    const Expr term = byte_of(dot.a, n, dot.is_signed) * byte_of(dot.b, n, true);
-    total = total ? total + term : term;
-  }
-  return total;
+  const auto term = [&](int64_t n) { return byte_of(dot.a, n, dot.is_signed) * byte_of(dot.b, n, true); };
+  const auto pair = [&](int64_t n) { return min(max(term(n) + term(n + 1), INT16_MIN), INT16_MAX); };
+  return dot.saturates ? pair(0) + pair(2) : term(0) + term(1) + term(2) + term(3);
+}
+
+/// The left and right operands of a sum, or nulls.
+std::pair<Expr, Expr> addends_of(const Expr& expr) {
+  const auto* sum = expr.as<Binary>();
+  return sum && sum->op == BinaryOp::Add ? std::pair(sum->a, sum->b) : std::pair<Expr, Expr>();
+}
+
+Expr before_saturation(const Expr& pair) {
+  return operand_of(operand_of(pair, BinaryOp::Min, INT16_MAX), BinaryOp::Max, INT16_MIN);
 }
 
 }  // namespace
@@ -56,6 +67,14 @@ Expr formula_of(const ByteDot& dot) {
 Expr byte_dot(const Expr& a, const Expr& b) { return formula_of({a, b, false}); }
 
 Expr signed_byte_dot(const Expr& a, const Expr& b) { return formula_of({a, b, true}); }
+
+Expr saturating_byte_dot(const Expr& a, const Expr& b) { return formula_of({a, b, false, true}); }
+
+Expr nibbles_of(const Expr& word, bool are_high) {
+  return binary(BinaryOp::And, are_high ? binary(BinaryOp::Shr, word, 4) : word, kLowNibbles);
+}
+
+bool is_nibbles(const Expr& word) { return static_cast<bool>(operand_of(word, BinaryOp::And, kLowNibbles)); }
 
 std::optional<std::pair<Expr, Expr>> as_byte_product(const Expr& expr) {
   const auto* product = expr.as<Binary>();
@@ -67,19 +86,25 @@ std::optional<std::pair<Expr, Expr>> as_byte_product(const Expr& expr) {
 
 std::optional<ByteDot> as_byte_dot(const Expr& expr) {
   if (expr.dtype().element() != kInt32) return std::nullopt;
-  std::optional<ByteDot> found;
-  Expr rest = expr;
-  for (int64_t n = 3; n >= 0; --n) {
-    const auto* sum = rest.as<Binary>();
-    if (n > 0 && (!sum || sum->op != BinaryOp::Add)) return std::nullopt;
-    const ByteDot words = words_of(n > 0 ? sum->b : rest, n);
-    if (!words.a || !words.b) return std::nullopt;
-    if (found &&
-        !(equal(found->a, words.a) && equal(found->b, words.b) && found->is_signed == words.is_signed))
-      return std::nullopt;
-    found = words;
-    if (n > 0) rest = sum->a;
+  const auto [left, right] = addends_of(expr);
+  const bool saturates = static_cast<bool>(before_saturation(right));
+  std::array<Expr, 4> terms;
+  if (saturates) {
+    std::tie(terms[0], terms[1]) = addends_of(before_saturation(left));
+    std::tie(terms[2], terms[3]) = addends_of(before_saturation(right));
+  } else {
+    std::tie(terms[0], terms[1]) = addends_of(addends_of(left).first);
+    std::tie(terms[2], terms[3]) = std::pair(addends_of(left).second, right);
   }
+  ByteDot found = words_of(terms[0], 0);
+  if (!found.a || !found.b || (saturates && found.is_signed)) return std::nullopt;
+  for (int64_t n = 1; n < 4; ++n) {
+    const ByteDot words = words_of(terms[n], n);
+    if (!words.a || !words.b || words.is_signed != found.is_signed || !equal(found.a, words.a) ||
+        !equal(found.b, words.b))
+      return std::nullopt;
+  }
+  found.saturates = saturates;
   return found;
 }
 

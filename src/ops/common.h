@@ -20,6 +20,7 @@ void add_selection(OperatorRegistry& registry);
 void add_scatter(OperatorRegistry& registry);
 void add_iterative(OperatorRegistry& registry);
 void add_quantization(OperatorRegistry& registry);
+void add_grouped_products(OperatorRegistry& registry);
 
 /// `axis` counted from the start. Refuses one that is out of range.
 int64_t normal_axis(int64_t axis, int64_t rank);

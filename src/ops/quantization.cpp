@@ -110,20 +110,26 @@ void require_words(const Tensor& a, const Tensor& b) {
           b.dtype());
 }
 
-/// The operands are packed along the sum. The bytes of `b` are signed, and those of `a` if `is_signed`.
-Tensor byte_matmul(const Tensor& a, const Tensor& b, bool is_signed) {
+/// The functions of ir/byte_dot.h, by name.
+Multiply dot_named(const std::string& name) {
+  require(name == "mixed" || name == "signed" || name == "saturating",
+          "the dot products are mixed, signed and saturating, got {:?}", name);
+  return name == "mixed" ? byte_dot : name == "signed" ? signed_byte_dot : saturating_byte_dot;
+}
+
+/// The operands are packed along the sum.
+Tensor byte_matmul(const Tensor& a, const Tensor& b, const std::string& dot) {
   require_words(a, b);
-  return matrix_product(a, b, false, false, is_signed ? signed_byte_dot : byte_dot);
+  return matrix_product(a, b, false, false, dot_named(dot));
 }
 
 /// Likewise. `fill` is the word that pads the image.
 Tensor byte_conv(const Tensor& x, const Tensor& weight, const Tensor& fill,
                  const std::vector<int64_t>& strides, const std::vector<int64_t>& dilations,
-                 const Shape& pads, int64_t groups, bool is_signed) {
+                 const Shape& pads, int64_t groups, const std::string& dot) {
   require_words(x, weight);
   require(fill.dtype() == kInt32 && fill.rank() == 0, "the padding must be one word");
-  return convolution(x, weight, fill(), strides, dilations, pads, groups,
-                     is_signed ? signed_byte_dot : byte_dot);
+  return convolution(x, weight, fill(), strides, dilations, pads, groups, dot_named(dot));
 }
 
 /// `a` times a matrix of quantised weights, which stay so until the kernel needs them. Each byte of `levels`
@@ -159,8 +165,8 @@ void add_quantization(OperatorRegistry& registry) {
   registry.add("integer_matmul", integer_matmul);
   registry.add("integer_conv", integer_conv, {"strides", "dilations", "pads", "groups"});
   registry.add("pack_bytes", pack_bytes, {"axis"});
-  registry.add("byte_matmul", byte_matmul, {"is_signed"});
-  registry.add("byte_conv", byte_conv, {"strides", "dilations", "pads", "groups", "is_signed"});
+  registry.add("byte_matmul", byte_matmul, {"dot"});
+  registry.add("byte_conv", byte_conv, {"strides", "dilations", "pads", "groups", "dot"});
   registry.add("matmul_by_levels", matmul_by_levels, {"bits", "block"});
   // The same, where the model allows `a` to be quantised to bytes.
   registry.add("coarse_matmul_by_levels", matmul_by_levels, {"bits", "block"});

@@ -148,6 +148,16 @@ Tensor softmax(const Tensor& x, int64_t axis) {
       x.shape(), [&](const Index& i) { return cast(x.dtype(), e(i) * scale(rows.of(i))); }, "softmax");
 }
 
+/// -inf where the position on the last axis is more than `reach` past that on the one before.
+Tensor causal_mask(const Tensor& x, const Expr& reach) {
+  require_float(x);
+  require(x.rank() >= 2, "needs a matrix of scores, got the shape {}", x.shape());
+  const auto element = [&](const Index& i) {
+    return select(i.back() <= i.end()[-2] + reach, x(i), identity_of(BinaryOp::Max, x.dtype()));
+  };
+  return compute(x.shape(), element, "masked");
+}
+
 /// Brings the axes from `axis` on to mean 0 and variance 1. `scale` and `bias` broadcast.
 Tensor layer_norm(const Tensor& x, const std::optional<Tensor>& scale, const std::optional<Tensor>& bias,
                   int64_t axis, double epsilon) {
@@ -252,6 +262,7 @@ void add_reductions(OperatorRegistry& registry) {
   registry.add("log_sum_exp", log_sum_exp, {"axes", "keep_dims"});
   registry.add("softmax", softmax<false>, {"axis"});
   registry.add("log_softmax", softmax<true>, {"axis"});
+  registry.add("causal_mask", causal_mask, {"reach"});
   registry.add("layer_norm", layer_norm, {"axis", "epsilon"});
   registry.add("local_response_norm", local_response_norm, {"size", "alpha", "beta", "bias"});
   registry.add("cumulative_sum", cumulative<BinaryOp::Add>, {"axis"});

@@ -34,7 +34,7 @@ ValueId as_matrix(Rewriter& out, ValueId value) {
 
 bool is_product_worth_merging(const Rewriter& out, const Binding& binding) {
   const bool is_product =
-      binding.op == "matmul_by_levels" ||
+      binding.op.ends_with("matmul_by_levels") ||
       (binding.op == "matmul" && is_const(std::get<Expr>(binding.attributes.at("transpose_a")), 0));
   if (!is_product || out[binding.inputs[1]].result.rank() != 2) return false;
   const Shape rows = rows_of(binding.shape());

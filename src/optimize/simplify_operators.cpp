@@ -91,7 +91,7 @@ Replacement merge_log_sum_exp(Rewriter& out, const Binding& log) {
 
 /// Ahead of the views, the scale joins the epilogue of their source, and they can fuse into their consumer.
 Replacement scale_before_views(Rewriter& out, const Binding& scaled) {
-  constexpr size_t kMaxViews = 4;
+  constexpr size_t kMaxViews = 6;
   const size_t factor = scaled.op == "multiply" && scalar_operand(out, scaled, 0) ? 0 : 1;
   if (!scalar_operand(out, scaled, factor)) return std::nullopt;
   std::vector<ValueId> views;

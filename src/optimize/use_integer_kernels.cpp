@@ -199,6 +199,20 @@ struct Operand {
   }
 };
 
+/// Which dot product multiplies by `weights`. Without VNNI the exact one takes x86 a third longer than the
+/// one that saturates, which is exact too if the weights have only 7 bits.
+std::string dot_for(const Rewriter& out, ValueId weights, const Target& target) {
+  if (target.is_arm()) return "signed";
+  while (out[weights].pattern == Pattern::View) weights = out[weights].inputs[0];
+  const Binding& stored = out[weights];
+  if (target.kind != TargetKind::Llvm || !target.has("ssse3") || target.has("avx512vnni") ||
+      target.has("avxvnni") || !stored.is_constant() || stored.dtype() != kInt8)
+    return "mixed";
+  const std::span levels(static_cast<const int8_t*>(stored.data.get()), *stored.size());
+  return std::ranges::all_of(levels, [](int8_t level) { return std::abs(level) <= 64; }) ? "saturating"
+                                                                                         : "mixed";
+}
+
 ValueId subtract_product(Rewriter& out, ValueId total, ValueId a, ValueId b) {
   return out.call("subtract", {total, out.call("multiply", {a, b})});
 }
@@ -219,13 +233,14 @@ Replacement byte_matmul(Rewriter& out, const Binding& matmul, const Target& targ
   const std::vector<ValueId> words{a.packed(out, -1), b.packed(out, -2)};
   const ValueId products = is_reversed
                                ? out.call("reversed_byte_matmul", words)
-                               : out.call("byte_matmul", words, {{"is_signed", Expr(is_signed ? 1 : 0)}});
+                               : out.call("byte_matmul", words, {{"dot", dot_for(out, b.bytes, target)}});
   const ValueId total = subtract_product(out, products, a.zero, column_sums);
   return b.is_centred(out) ? total : subtract_product(out, total, b.zero, row_sums);
 }
 
 /// The same, where sum(a - za) is a convolution with weights of 1.
-Replacement byte_conv(Rewriter& out, const Binding& conv, bool is_signed) {
+Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target) {
+  const bool is_signed = target.is_arm();
   const Operand x(out, conv.inputs[0], conv.inputs[2], is_signed ? kInt8 : kUInt8);
   const Operand weight(out, conv.inputs[1], conv.inputs[3], kInt8);
   const Shape& shape = out[weight.bytes].shape();
@@ -238,7 +253,7 @@ Replacement byte_conv(Rewriter& out, const Binding& conv, bool is_signed) {
   const ValueId zero_bits = is_signed ? out.cast(out.cast(x.zero, kUInt8), kInt32) : x.zero;
   const ValueId fill = out.call("multiply", {zero_bits, out.scalar(kInt32, 0x01010101)});
   auto attributes = conv.attributes;
-  attributes["is_signed"] = Expr(is_signed ? 1 : 0);
+  attributes["dot"] = dot_for(out, weight.bytes, target);
   const auto convolve = [&](const Operand& filter) {
     const ValueId sums = as_leading_axis(out, filter.sums(out, taps), rank);
     return subtract_product(out, out.call("byte_conv", {image, filter.packed(out, 1), fill}, attributes),
@@ -270,7 +285,7 @@ Graph use_integer_kernels(const Graph& graph, const Target& target, GraphRunner 
     integers = use_nibble_products(use_fixed_point(fold_constants(integers, run), target), target);
   return merge_common_subexpressions(
       Rewriter::run(integers, [&](Rewriter& out, const Binding& binding, ValueId) -> Replacement {
-        if (binding.op == "integer_conv") return byte_conv(out, binding, target.is_arm());
+        if (binding.op == "integer_conv") return byte_conv(out, binding, target);
         return binding.op == "integer_matmul" ? byte_matmul(out, binding, target) : std::nullopt;
       }));
 }

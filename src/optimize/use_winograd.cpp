@@ -11,9 +11,9 @@ namespace {
 
 /// To transform a value of a patch or of a product, and to pass it through the caches.
 constexpr double kTransformCyclesPerByte = 0.2;
-/// What a byte of added weights must save. Fetching it costs a tenth of this; the rest is the price of
+/// What a byte of added weights must save. Most of its fetching is hidden, so this is mainly the price of
 /// memory.
-constexpr double kCyclesPerAddedByte = 1;
+constexpr double kCyclesPerAddedByte = 0.25;
 /// The transformed image and the products are whole in memory, and past this they would leave the last cache.
 constexpr double kMaxWorkspaceBytes = 16 << 20;
 /// A smaller gain is within the model's error, and not worth the larger rounding error.

@@ -105,12 +105,12 @@ def test_attention_copies_nothing_and_each_layer_norm_is_one_kernel():
     b = Builder(14)
     report = check(b, encoder(b, *map(b.given, encoder_feed(b, 2, 13).values())))
     names = kernels(report)
-    assert all(any(anchor in name for anchor in ("matmul", "mean", "softmax", "cast")) for name in names), (
+    assert all(any(anchor in name for anchor in ("matmul", "mean", "attention", "cast")) for name in names), (
         names
     )
     norms = [kernel for kernel in report["kernels"] if "mean" in kernel["name"]]
     assert sum(kernel["calls"] for kernel in norms) == 3
-    assert sum(kernel["calls"] for kernel in report["kernels"]) == 13
+    assert sum(kernel["calls"] for kernel in report["kernels"]) == 9
 
 
 def test_queries_keys_and_values_of_one_product_are_read_in_place():

@@ -99,6 +99,7 @@ def build_module(
     target: TargetLike | None,
     names: list[str] | None = None,
     ahead_of_time: _compiler.AheadOfTime | None = None,
+    weight_bits: int = 0,
     **interface: object,
 ) -> BuiltModel:
     """Compiles the functions `names`, by default all that are not private."""
@@ -117,7 +118,9 @@ def build_module(
     interface["functions"] = {name: forms for name, (_, forms) in lowered.items()}
     pairs = [(name, graph) for name, (graph, _) in lowered.items()]
     winograd = PassContext.current().enables(PassInfo(3, "AlterOpLayout"))
-    artifact = _compiler.compile_for_executor(pairs, machine, winograd, json.dumps(interface), ahead_of_time)
+    artifact = _compiler.compile_for_executor(
+        pairs, machine, winograd, json.dumps(interface), ahead_of_time, weight_bits
+    )
     return BuiltModel(artifact, chosen)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .._frontend.build import VMExecutable, as_module, build_module
+from .._quantize import weight_bits
 from ..errors import ArgumentError
 from ..target.target import TargetLike
 from .pipeline import get_pipeline
@@ -21,10 +22,12 @@ def build(
     relax_pipeline: object = None,
     tir_pipeline: object = None,
     system_lib: bool | None = None,
+    quantize: str | None = None,
 ) -> VMExecutable:
     """Compiles the functions that are not private, with `params` as constants of "main".
 
     A pipeline is a name or a pass, and runs first. Kernels that have no schedule get one automatically.
+    `quantize` is as for `tilewright.compile`.
     """
     if exec_mode not in ("bytecode", "compiled"):
         raise ArgumentError(f"exec_mode is bytecode or compiled, got {exec_mode!r}")
@@ -34,4 +37,4 @@ def build(
     for each in (pipeline, relax_pipeline, tir_pipeline):
         if each is not None:
             module = (each if callable(each) else get_pipeline(str(each)))(module)
-    return VMExecutable(build_module(module, target))
+    return VMExecutable(build_module(module, target, weight_bits=weight_bits(quantize)))

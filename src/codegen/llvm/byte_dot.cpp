@@ -39,12 +39,19 @@ Value arm_byte_dot(Value total, Value a, Value b) {
   return total;
 }
 
+Value dot_of_shorts(Value a, Value b) {
+  const char* name = a.lanes() == 32   ? "llvm.x86.avx512.pmaddw.d.512"
+                     : a.lanes() == 16 ? "llvm.x86.avx2.pmadd.wd"
+                                       : "llvm.x86.sse2.pmadd.wd";
+  return a.builder().intrinsic(name, {}, {a, b});
+}
+
+Value in_each_lane(Value words, int lanes) { return words.lanes() == 1 ? words.splat(lanes) : words; }
+
 Value x86_byte_dot(Value total, Value unsigned_bytes, Value signed_bytes) {
   Builder& builder = total.builder();
-  const Target& target = builder.target();
   const int lanes = total.lanes();
-  if (lanes == 16 ? target.has("avx512vnni")
-                  : target.has("avxvnni") || (target.has("avx512vnni") && target.has("avx512vl"))) {
+  if (has_vnni(builder.target(), lanes)) {
     // Versions of LLVM differ on the type of the operands.
     return call_intrinsic(builder, fmt::format("llvm.x86.avx512.vpdpbusd.{}", lanes * 32), total.type(),
                           {{total, unsigned_bytes, signed_bytes},
@@ -52,13 +59,9 @@ Value x86_byte_dot(Value total, Value unsigned_bytes, Value signed_bytes) {
                           true);
   }
   // The even bytes and then the odd ones, as 16-bit numbers. The instruction for bytes would saturate.
-  const char* name = lanes == 16  ? "llvm.x86.avx512.pmaddw.d.512"
-                     : lanes == 8 ? "llvm.x86.avx2.pmadd.wd"
-                                  : "llvm.x86.sse2.pmadd.wd";
   const Value a = as_integers(unsigned_bytes, 16);
   const Value b = as_integers(signed_bytes, 16);
-  return total + builder.intrinsic(name, {}, {a & 255, (b << 8) >> 8}) +
-         builder.intrinsic(name, {}, {shift_in_zeros(a, 8), b >> 8});
+  return total + dot_of_shorts(a & 255, (b << 8) >> 8) + dot_of_shorts(shift_in_zeros(a, 8), b >> 8);
 }
 
 }  // namespace
@@ -71,8 +74,30 @@ bool has_byte_dot(const Target& target, int lanes, bool is_signed) {
 
 Value emit_byte_dot(Value total, Value a, Value b) {
   if (total.builder().target().is_arm()) return arm_byte_dot(total, a, b);
-  const auto each_lane = [&](Value words) { return words.lanes() == 1 ? words.splat(total.lanes()) : words; };
-  return x86_byte_dot(total, each_lane(a), each_lane(b));
+  return x86_byte_dot(total, in_each_lane(a, total.lanes()), in_each_lane(b, total.lanes()));
+}
+
+bool has_pair_sums(const Target& target, int lanes) {
+  return has_byte_dot(target, lanes, false) && target.has("ssse3");
+}
+
+bool has_vnni(const Target& target, int lanes) {
+  return lanes == 16 ? target.has("avx512vnni")
+                     : target.has("avxvnni") || (target.has("avx512vnni") && target.has("avx512vl"));
+}
+
+Value emit_pair_sums(Value total, const std::vector<std::pair<Value, Value>>& words) {
+  const int lanes = total.lanes();
+  const char* name = lanes == 16  ? "llvm.x86.avx512.pmaddubs.w.512"
+                     : lanes == 8 ? "llvm.x86.avx2.pmadd.ub.sw"
+                                  : "llvm.x86.ssse3.pmadd.ub.sw.128";
+  Value sums;
+  for (const auto& [a, b] : words) {
+    const Value pairs = total.builder().intrinsic(
+        name, {}, {as_integers(in_each_lane(a, lanes), 8), as_integers(in_each_lane(b, lanes), 8)});
+    sums = sums ? sums + pairs : pairs;
+  }
+  return total + dot_of_shorts(sums, sums.like(1));
 }
 
 }  // namespace tw::codegen

@@ -254,7 +254,24 @@ Value ExpressionEmitter::emit_dot(const Binary& e, Piece piece) {
     const Expr& word = splat ? splat->value : operand;
     return word.dtype().is_vector() ? emit(word, piece) : emit(word);
   };
-  return emit_byte_dot(emit(e.a, piece), words(dot->a), words(dot->b));
+  const Target& target = builder_.target();
+  if (!has_pair_sums(target, piece.lanes) && dot->saturates) return {};
+  if (dot->saturates) return emit_pair_sums(emit(e.a, piece), {{words(dot->a), words(dot->b)}});
+  if (!has_pair_sums(target, piece.lanes) || has_vnni(target, piece.lanes) || !is_nibbles(dot->a))
+    return emit_byte_dot(emit(e.a, piece), words(dot->a), words(dot->b));
+
+  // So many pairs of products of a nibble and a byte fit in 16 bits.
+  constexpr size_t kMostPairs = 32768 / (2 * 15 * 128);
+  std::vector<std::pair<Value, Value>> run;
+  Expr rest = e;
+  for (const auto* sum = &e; sum && sum->op == BinaryOp::Add && run.size() < kMostPairs;
+       sum = rest.as<Binary>()) {
+    const auto next = as_byte_dot(sum->b);
+    if (!next || next->is_signed || !is_nibbles(next->a)) break;
+    run.emplace_back(words(next->a), words(next->b));
+    rest = Expr(sum->a);
+  }
+  return emit_pair_sums(emit(rest, piece), run);
 }
 
 Value ExpressionEmitter::emit(const Binary& e, Piece piece) {

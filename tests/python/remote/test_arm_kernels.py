@@ -177,3 +177,14 @@ def test_tensor_intrinsics(simulators, name, target, byte, total, wanted):
     expected = a.astype(total) @ b.transpose(1, 3, 0, 2).reshape(64, 8).astype(total)
     assert_same([call(simulators[target], module, [a, b], expected)], [expected])
     assert wanted in module.get_source("asm")
+
+
+@pytest.mark.parametrize(("target", "scheme"), [(NEON, "int4"), (DOTPROD, "int4"), (I8MM, "int8")])
+def test_weights_in_groups_and_attention_give_what_they_do_here(simulators, target, scheme):
+    b = Builder()
+    x = b.MatMul(b.input(11, 64, dims=["n", 64]), b.weights(64, 22))
+    model = b.model(b.MatMul(b.Softmax(b.MatMul(x, b.input(22, 13))), b.input(13, 6)))
+    executable = tw.compile(model, target, quantize=scheme)
+    assert ("smlal" if target == NEON else "sdot") in executable.get_source("asm")
+    expected = tw.load(tw.compile(model, quantize=scheme)).run(b.feed)
+    assert_same(tw.load(executable, simulators[target].device).run(b.feed), expected)

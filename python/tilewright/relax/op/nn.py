@@ -95,17 +95,24 @@ def attention(
     """The shapes are (batch, length, heads, width). Several of the query's heads may share a key's."""
     if {query.rank, key.rank, value.rank} != {4} or causal_mask not in (None, "TopLeft", "BottomRight"):
         raise ArgumentError("needs tensors of four axes, and a causal_mask of None, TopLeft or BottomRight")
-    q, k, v = (b.move_axis(x, 1, 2) for x in (query, key, value))
-    if (sharing := q.shape[1] // k.shape[1]) != 1:
-        k, v = (tensors.repeat(b, x, sharing, 1) for x in (k, v))
-    factor = tensors.known(q.shape[3], "the width") ** -0.5 if scale is None else scale
+    groups = key.shape[2]
+    sharing = query.shape[2] // groups
+
+    def in_groups(x: Value) -> Value:
+        """From (batch, heads, rows, columns). The heads that share keys get an axis, which those lack."""
+        heads = [1, 1] if x.shape[1] == 1 else [groups, x.shape[1] // groups]
+        return x if sharing == 1 else b.reshape(x, [x.shape[0], *heads, *x.shape[2:]])
+
+    q, k, v = (in_groups(b.move_axis(x, 1, 2)) for x in (query, key, value))
+    factor = tensors.known(q.shape[-1], "the width") ** -0.5 if scale is None else scale
     scores = b.op("matmul", q, k, transpose_a=False, transpose_b=True) * factor
-    scores = scores if bias is None else scores + bias
+    if bias is not None:
+        scores += in_groups(b.reshape(bias, [*[1] * (4 - bias.rank), *bias.shape]))
     if causal_mask:
-        rows, columns = scores.shape[2:]
-        last_seen = b.unsqueeze(b.arange(rows), 1) + (0 if causal_mask == "TopLeft" else columns - rows)
-        scores = b.where(b.arange(columns) <= last_seen, scores, float("-inf"))
-    return b.move_axis(layers.matmul(b, b.op("softmax", scores, axis=-1), v), 1, 2)
+        rows, columns = scores.shape[-2:]
+        scores = b.op("causal_mask", scores, reach=0 if causal_mask == "TopLeft" else columns - rows)
+    y = b.move_axis(layers.matmul(b, b.op("softmax", scores, axis=-1), v), -2, 1)
+    return b.reshape(y, [*y.shape[:2], query.shape[2], y.shape[-1]])
 
 
 def cross_entropy_with_logits(b: Builder, predictions: Value, labels: Value) -> Value:

@@ -1,0 +1,25 @@
+"""What the option `quantize=` asks for."""
+
+from __future__ import annotations
+
+from .errors import ArgumentError
+from .target.target import Target
+
+_BITS = {"int4": 4, "int8": 8}
+
+
+def weight_bits(quantize: object) -> int:
+    """0 leaves the weights as they are."""
+    if quantize is None:
+        return 0
+    if not isinstance(quantize, str) or quantize.strip().lower() not in _BITS:
+        raise ArgumentError(f"quantize is 'int4', 'int8' or None, got {quantize!r}")
+    return _BITS[quantize.strip().lower()]
+
+
+def calibrated_bits(quantize: object, target: Target) -> int:
+    """Without VNNI, x86's fastest products of bytes are exact only if the weights have 7 bits."""
+    if weight_bits(quantize) != 8:
+        raise ArgumentError(f"calibration goes with quantize='int8', got {quantize!r}")
+    features = target._compiled().features
+    return 7 if "ssse3" in features and not any("vnni" in name for name in features) else 8

@@ -1,0 +1,22 @@
+// The passes that make one kernel of several products. They run on a graph whose constants are folded, and
+// leave new ones to fold.
+#pragma once
+
+#include "optimize/weight_passes.h"
+
+namespace tw {
+
+/// Makes one product of those that cut one tensor into heads, as the queries, keys and values of attention
+/// do:
+///
+///   heads(x w + a), heads(x v * s)  =>  heads(y[..., :n]), heads(y[..., n:]), where y = (x [w v] + [a 0]) *
+///   [1 s]
+Graph merge_projections(const Graph& graph, DerivedConstants& derived);
+
+/// On a CPU, makes a kernel with an online softmax of two float32 products and all that is between them. It
+/// reads through the views before it, and writes through a transpose after it:
+///
+///   matmul(softmax(causal_mask(matmul(q, k) * scale + bias)), v)  =>  attention(q, k, v, bias)
+Graph fuse_attention(const Graph& graph, const Target& target);
+
+}  // namespace tw
