@@ -1,0 +1,80 @@
+"""examples/llm against a Llama in numpy, with small random weights. bench/llm.py holds it to transformers."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+from tilewright._measure import relative_error
+
+sys.path.append(str(Path(__file__).parents[2] / "examples/llm"))
+import llama
+
+CONFIG = llama.Config(
+    2, heads=4, key_heads=2, head_width=16, epsilon=1e-5, rope={"rope_theta": 100}, context=64
+)
+SHAPES = {
+    "input_layernorm.weight": (64,),
+    "post_attention_layernorm.weight": (64,),
+    **{
+        f"self_attn.{name}_proj.weight": (rows, 64)
+        for name, rows in zip("qkvo", (64, 32, 32, 64), strict=True)
+    },
+    **{f"self_attn.{name}_proj.bias": (rows,) for name, rows in zip("qkv", (64, 32, 32), strict=True)},
+    "mlp.gate_proj.weight": (96, 64),
+    "mlp.up_proj.weight": (96, 64),
+    "mlp.down_proj.weight": (64, 96),
+}
+
+
+def random_weights():
+    shapes = {f"model.layers.{n}.{name}": shape for n in range(2) for name, shape in SHAPES.items()}
+    shapes |= {"model.embed_tokens.weight": (101, 64), "model.norm.weight": (64,)}
+    random = np.random.default_rng(0)
+    return {name: random.normal(0, 0.12 if len(shape) > 1 else 1, shape) for name, shape in shapes.items()}
+
+
+def expected_logits(weights, tokens):
+    def linear(x, name):
+        return x @ weights[f"{name}.weight"].T + weights.get(f"{name}.bias", 0)
+
+    def norm(x, name):
+        return x / np.sqrt(np.mean(x * x, -1, keepdims=True) + 1e-5) * weights[f"{name}.weight"]
+
+    def turned(x):
+        z = (x[..., :8] + 1j * x[..., 8:]) * np.exp(
+            1j * np.arange(count)[:, None, None] / 100 ** (np.arange(8) / 8)
+        )
+        return np.concatenate([z.real, z.imag], -1)
+
+    x, count = weights["model.embed_tokens.weight"][tokens], len(tokens)
+    for layer in ("model.layers.0", "model.layers.1"):
+        h = norm(x, f"{layer}.input_layernorm")
+        q, k, v = (linear(h, f"{layer}.self_attn.{name}_proj").reshape(count, -1, 16) for name in "qkv")
+        scores = np.exp(np.einsum("ihd,jhd->hij", turned(q), turned(k).repeat(2, 1)) / 4) * np.tri(count)
+        mixed = np.einsum("hij,jhd->ihd", scores / scores.sum(-1, keepdims=True), v.repeat(2, 1))
+        x = x + linear(mixed.reshape(count, -1), f"{layer}.self_attn.o_proj")
+        h = norm(x, f"{layer}.post_attention_layernorm")
+        gate = linear(h, f"{layer}.mlp.gate_proj")
+        x = x + linear(
+            gate / (1 + np.exp(-gate)) * linear(h, f"{layer}.mlp.up_proj"), f"{layer}.mlp.down_proj"
+        )
+    return linear(norm(x, "model.norm"), "model.embed_tokens")
+
+
+@pytest.mark.parametrize(("quantize", "bound"), [(None, 1e-5), ("int8", 0.06)])
+def test_prefill_and_decode_continue_one_text(quantize, bound):
+    weights, tokens = random_weights(), list(np.random.default_rng(1).integers(0, 101, 24))
+    session = llama.Session(llama.compile_model(CONFIG, weights, "cpu", quantize, 24), tw.cpu(), CONFIG, 24)
+    expected = np.float32(expected_logits(weights, tokens))
+    for end in (13, 14, 15, 23, 24):
+        assert relative_error(session.feed(tokens[session.length : end])[0], expected[end - 1]) < bound
+    with pytest.raises(ValueError, match="room"):
+        session.feed([1])
+
+    session.length = 0
+    answer = list(session.generate(tokens[:20]))
+    assert len(answer) == 5
+    assert quantize or answer == expected_logits(weights, tokens[:20] + answer).argmax(1)[19:-1].tolist()
