@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,15 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 import models
+from tilewright._quantize import calibrated_bits
+from tilewright.onnx._calibration import calibrate
+from tilewright.target import Target
 
 #: M x K x N: an M x K input times constant K x N weights.
 GEMMS = ("gemm-1024x1024x1024", "gemm-128x384x1536", "gemm-511x513x257")
+
+#: As `quantize="int8"` calibrates them for this machine.
+CALIBRATED = ("resnet50-calibrated", "minilm-calibrated")
 
 
 @dataclass
@@ -39,6 +47,20 @@ class Case:
         options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimised else levels.ORT_DISABLE_ALL
         options.intra_op_num_threads = threads
         return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+
+    def openvino(self, threads: int) -> Callable[[], list[NDArray[Any]]]:
+        """A call of OpenVINO, set up for latency, in float32."""
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report this use.
+        import openvino
+
+        core = openvino.Core()
+        model = core.read_model(self.path)
+        model.reshape({name: list(shape) for name, shape in self.shapes.items()})
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+        request = core.compile_model(
+            model, "CPU", settings | {"INFERENCE_NUM_THREADS": threads}
+        ).create_infer_request()
+        return lambda: list(request.infer(self.inputs, share_inputs=True, share_outputs=True).values())
 
     def weight_bytes(self) -> int:
         return sum(numpy_helper.to_array(tensor).nbytes for tensor in onnx.load(self.path).graph.initializer)
@@ -64,12 +86,12 @@ class Case:
         return total
 
 
-def _one_node(name: str, folder: Path, op: str, x: NDArray[Any], w: NDArray[Any]) -> Case:
+def one_node(name: str, folder: Path, op: str, x: NDArray[Any], w: NDArray[Any], **attributes: Any) -> Case:
     graph = helper.make_graph(
-        [helper.make_node(op, ["x", "w"], ["y"])],
+        [helper.make_node(op, ["x", "w"], ["y"], **attributes)],
         name,
         [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, x.shape)],
-        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [len(x), w.shape[-1]])],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [None] * x.ndim)],
         [numpy_helper.from_array(w, "w")],
     )
     path = folder / f"{name}.onnx"
@@ -90,10 +112,15 @@ def load_case(name: str, folder: Path) -> Case:
         return random.standard_normal(shape, np.float32)
 
     if name == "tiny":
-        return _one_node(name, folder, "Add", normal(1, 8), normal(8))
+        return one_node(name, folder, "Add", normal(1, 8), normal(8))
     if name in GEMMS:
         m, k, n = map(int, name.removeprefix("gemm-").split("x"))
-        return _one_node(name, folder, "MatMul", normal(m, k), normal(k, n))
+        return one_node(name, folder, "MatMul", normal(m, k), normal(k, n))
+    if name in CALIBRATED:
+        source, path = load_case(name.partition("-")[0], folder), folder / f"{name}.onnx"
+        if not path.exists():
+            onnx.save(calibrate(source.path, source.inputs, calibrated_bits("int8", Target("cpu")))[0], path)
+        return Case(name, path, source.inputs)
     if name.startswith("minilm"):
         return Case(name, models.fetch(name), sentences(1, 128))
     if name == "distilgpt2":

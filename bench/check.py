@@ -27,7 +27,6 @@ from tilewright._measure import relative_error
 
 PARTS = ("models", "symbolic", "nodes", "weights")
 
-#: A rounding that falls the other way moves an integer by a whole step, and later layers spread that.
 QUANTISED_TOLERANCE = dict.fromkeys(["resnet18-qdq", "resnet18-qoperator", "minilm-dynamic"], 2e-2)
 
 RUN_LARGE = """

@@ -16,7 +16,10 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tilewright"
 
-NAMES = ("resnet18", "resnet50", "mobilenetv2", "minilm")
+NAMES = ("resnet18", "resnet50", "mobilenetv2", "minilm", "vit")
+
+#: Those that ONNX Runtime's quantiser has put in bytes, with its defaults.
+QUANTISED = ("resnet50-qdq", "minilm-dynamic")
 
 #: Those that check.py holds to ONNX Runtime.
 CHECKED = (
@@ -32,7 +35,7 @@ CHECKED = (
 _EXPORT_PACKAGES = "torch torchvision timm transformers onnx onnxscript onnxruntime huggingface_hub"
 
 
-def _export_python() -> Path:
+def torch_python() -> Path:
     environment = CACHE / "export-env"
     python = environment / "bin" / "python"
     ready = environment / "ready"
@@ -49,7 +52,7 @@ def fetch(name: str) -> Path:
     """The path of a model's ONNX file, which is downloaded or exported if the cache lacks it."""
     path = CACHE / "models" / f"{name}.onnx"
     if not path.exists():
-        python = _export_python()
+        python = torch_python()
         print(f"Getting {name}", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.partial")
@@ -65,9 +68,9 @@ def fetch(name: str) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Gets the benchmark's models, and prints their paths.")
-    known = (*NAMES, *CHECKED)
+    known = tuple(dict.fromkeys((*NAMES, *QUANTISED, *CHECKED)))
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"of {', '.join(known)} (default: the first 4)"
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(known)} (default: the first 5)"
     )
     names = parser.parse_args().names or NAMES
     for name in names:

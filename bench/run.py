@@ -6,7 +6,9 @@ Exits with 1 if an output is wrong. A missed floor is only reported, since timin
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
+import secrets
 import statistics
 import subprocess
 import sys
@@ -15,26 +17,48 @@ import time
 import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
 
+import int4
 import kernels
 import models
 import remote
+import shapes
 import tilewright as tw
-from cases import GEMMS, Case, load_case
+from cases import CALIBRATED, GEMMS, Case, load_case
 from tilewright._measure import relative_error, time_calls
 
 ROOT = Path(__file__).resolve().parents[1]
 LIBRARIES = Path(os.environ.get("TW_BUILD_DIR", ROOT / "build")) / "lib"
 
-CASES = (*models.NAMES, *GEMMS)
-PARTS = ("speed", "compile", "memory", "call", "kernel", "examples", "rpc")
+INT8 = (*models.QUANTISED, *CALIBRATED)
+CASES = (*models.NAMES, *GEMMS, *INT8, *int4.GEMVS)
+PARTS = (
+    "speed",
+    "int8",
+    "int4",
+    "llm",
+    "shapes",
+    "crowded",
+    "compile",
+    "memory",
+    "call",
+    "kernel",
+    "examples",
+    "rpc",
+)
 TOLERANCE = 1e-4
+#: A rounding that falls the other way moves an integer by a whole step, and later layers spread that.
+QUANTISED_TOLERANCE = 5e-2
 #: Both runtimes' threads spin after a run. This lets them fall asleep before the other's turn.
-PAUSE = 0.2
+PAUSE = 0.1
+
+Run = Callable[[], object]
 
 COMPILE = """
 import sys, time, tilewright as tw
@@ -79,8 +103,13 @@ def number_printed_by(*command: str | Path) -> float:
     return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
 
 
-def time_in_turns(calls: Sequence[Callable[[], object]], seconds: float, turns: int = 6) -> list[float]:
-    """The median time of each call. They take turns, in alternating order, so that drift favours neither."""
+def time_in_turns(
+    calls: Sequence[Run],
+    seconds: float,
+    turns: int = 6,
+    average: Callable[[list[float]], float] = statistics.median,
+) -> list[float]:
+    """The average time of each call. They take turns, in alternating order, so that drift favours neither."""
     times: list[list[float]] = [[] for _ in calls]
     order = list(range(len(calls)))
     for _ in range(turns):
@@ -89,7 +118,22 @@ def time_in_turns(calls: Sequence[Callable[[], object]], seconds: float, turns: 
             calls[index]()
             times[index] += time_calls(calls[index], seconds / turns)
         order.reverse()
-    return [statistics.median(each) for each in times]
+    return [average(each) for each in times]
+
+
+class Race(NamedTuple):
+    times: list[float]  # Tilewright's, and then its peers'.
+    error: float
+    is_correct: bool
+
+    @property
+    def speed(self) -> float:
+        return min(self.times[1:]) / self.times[0]
+
+    def show(self, name: str, threads: int, meets: tuple[bool, bool], *more: str) -> None:
+        times = [f"{seconds * 1e3:.3f} ms" for seconds in self.times]
+        outcome = verdict(*meets) if self.is_correct else "WRONG OUTPUT"
+        row(name, str(threads), *times, *more, f"{self.speed:.2f}x", f"{self.error:.1e}", outcome)
 
 
 class Benchmark:
@@ -109,40 +153,130 @@ class Benchmark:
             tw.compile(case.path, self.options.target, shapes=case.shapes).export_library(path)
         return path
 
-    def peaks(self) -> dict[int, float]:
-        """Floating-point operations a second, for each number of threads."""
-        program = self.build(ROOT / "bench/fma_peak.c", "-march=native", "-ffp-contract=fast", "-pthread")
-        return {threads: number_printed_by(program, str(threads)) for threads in self.options.threads}
+    def peaks(self, unit: str = "flops") -> dict[int, float]:
+        """Floating-point operations a second, or bytes from memory, for each number of threads."""
+        program = self.build(ROOT / "bench/peak.c", "-march=native", "-ffp-contract=fast", "-pthread")
+        return {threads: number_printed_by(program, unit, str(threads)) for threads in self.options.threads}
 
-    def speed(self) -> None:
-        peaks = self.peaks()
-        print(
-            "\nSpeed. Models: floor 0.9x ONNX Runtime, aim 1.1x. GEMM (MxKxN): floor 0.95x, aim 95% of peak."
-        )
-        print("Measured peak:", ", ".join(f"{peak / 1e9:.0f} GFLOP/s on {n}" for n, peak in peaks.items()))
-        row("", "threads", "Tilewright", "of peak", "ONNX Runtime", "of peak", "speed", "error", "meets")
-        for name in self.options.cases:
-            case = load_case(name, self.folder)
-            flops = case.flops()
-            for threads, peak in peaks.items():
-                self.speed_row(case, threads, flops / peak)
-
-    def speed_row(self, case: Case, threads: int, time_at_peak: float) -> None:
+    def race(
+        self, case: Case, threads: int, *others: Run, expected: Any = None, tolerance: float = TOLERANCE
+    ) -> Race:
+        """Tilewright, ONNX Runtime and `others`, in turns. The outputs are held to ONNX Runtime's."""
         calls = [
             partial(tw.load(self.artifact(case), threads=threads).run, case.inputs),
             partial(case.session(threads).run, None, case.inputs),
         ]
-        error = max(relative_error(*pair) for pair in zip(calls[0](), calls[1](), strict=True))
-        ours, theirs = time_in_turns(calls, self.options.seconds)
-        if error > TOLERANCE:
-            self.all_correct = False
-            meets = "WRONG OUTPUT"
-        elif case.name in GEMMS:
-            meets = verdict(theirs / ours >= 0.95, time_at_peak / ours >= 0.95)
-        else:
-            meets = verdict(theirs / ours >= 0.9, theirs / ours >= 1.1)
-        times = [cell for t in (ours, theirs) for cell in (f"{t * 1e3:.3f} ms", f"{time_at_peak / t:.0%}")]
-        row(case.name, str(threads), *times, f"{theirs / ours:.2f}x", f"{error:.1e}", meets)
+        error = max(relative_error(*pair) for pair in zip(calls[0](), expected or calls[1](), strict=True))
+        self.all_correct &= error <= tolerance
+        return Race(time_in_turns([*calls, *others], self.options.seconds), error, error <= tolerance)
+
+    def cases(self, known: Sequence[str]) -> list[str]:
+        return [name for name in known if name in self.options.cases]
+
+    def speed(self) -> None:
+        peaks, peers = self.peaks(), ["ONNX Runtime", *["OpenVINO"] * bool(find_spec("openvino"))]
+        print(f"\nSpeed in float32, against the faster of: {', '.join(peers)}.")
+        print("Models: floor 1.0x, aim 1.15x. GEMM (MxKxN): floor 0.95x, aim 95% of peak.")
+        print("Measured peak:", ", ".join(f"{peak / 1e9:.0f} GFLOP/s on {n}" for n, peak in peaks.items()))
+        row("", "threads", "Tilewright", *peers, "of peak", "speed", "error", "meets")
+        speeds: dict[int, list[float]] = {threads: [] for threads in peaks}
+        for name in self.cases((*models.NAMES, *GEMMS)):
+            case = load_case(name, self.folder)
+            flops = case.flops()
+            for threads, peak in peaks.items():
+                race = self.race(case, threads, *(case.openvino(threads) for _ in peers[1:]))
+                share = flops / peak / race.times[0]
+                meets = (
+                    (race.speed >= 0.95, share >= 0.95)
+                    if name in GEMMS
+                    else (race.speed >= 1, race.speed >= 1.15)
+                )
+                race.show(name, threads, meets, f"{share:.0%}")
+                speeds[threads] += [] if name in GEMMS else [race.speed]
+        if len(self.cases(models.NAMES)) == len(models.NAMES):
+            print("The geometric mean of the models. Floor 1.2x, aim 1.4x.")
+            for threads, each in speeds.items():
+                mean = statistics.geometric_mean(each)
+                row("", str(threads), f"{mean:.2f}x", verdict(mean >= 1.2, mean >= 1.4))
+
+    def int8(self) -> None:
+        print("\nint8. Floor 1.0x ONNX Runtime, aim 1.3x. Without VNNI, its sums saturate unless told")
+        print("to be exact; the speed is against its faster way, and the error against its exact one.")
+        row("", "threads", "Tilewright", "ONNX Runtime", "when exact", "speed", "error", "meets")
+        for name in self.cases(INT8):
+            case = load_case(name, self.folder)
+            for threads in self.options.threads:
+                exact = partial(case.session(threads, exact=True).run, None, case.inputs)
+                race = self.race(case, threads, exact, expected=exact(), tolerance=QUANTISED_TOLERANCE)
+                race.show(name, threads, (race.speed >= 1, race.speed >= 1.3))
+
+    def int4(self) -> None:
+        peaks = self.peaks("bytes")
+        print(f"\nA vector times {int4.UNCACHED_BYTES >> 20} MiB of 4-bit matrices (KxN), in groups of 32.")
+        print("Floor 1.1x MatMulNBits at accuracy level 4, aim 90% of the memory's bandwidth.")
+        print("Measured bandwidth:", ", ".join(f"{peak / 1e9:.1f} GB/s on {n}" for n, peak in peaks.items()))
+        row("", "threads", "Tilewright", "ONNX Runtime", "of bandwidth", "speed", "error", "meets")
+        for name in self.cases(int4.GEMVS):
+            case, size = int4.load_gemvs(name, self.folder)
+            for threads, peak in peaks.items():
+                race = self.race(case, threads, tolerance=1e-3)  # An activation may round the other way.
+                share = size / peak / race.times[0]
+                race.show(name, threads, (race.speed >= 1.1, share >= 0.9), f"{share:.0%}")
+
+    def shapes(self) -> None:
+        seed = secrets.randbelow(10**6) if self.options.seed is None else self.options.seed
+        print(f"\nRandom shapes, from --seed {seed}. Floors: each 0.8x ONNX Runtime, geometric mean 1.1x.")
+        row("", "threads", "Tilewright", "ONNX Runtime", "speed", "error", "meets")
+        speeds: dict[int, list[float]] = {threads: [] for threads in self.options.threads}
+        for case, description in shapes.draw(seed, self.folder):
+            print(description)
+            for threads, each in speeds.items():
+                race = self.race(case, threads)
+                race.show(case.name, threads, (race.speed >= 0.8, False))
+                each.append(race.speed)
+        row("", "threads", "worst", "mean", "meets")
+        for threads, each in speeds.items():
+            worst, mean = min(each), statistics.geometric_mean(each)
+            row(
+                "all shapes",
+                str(threads),
+                f"{worst:.2f}x",
+                f"{mean:.2f}x",
+                verdict(worst >= 0.8 and mean > 1.1, False),
+            )
+
+    def crowded(self) -> None:
+        print("\nMore threads than free cores. Floor: at most 1.5 times as long as with one thread.")
+        row("", "threads", "time", "one thread", "ratio", "meets")
+        cores = os.sched_getaffinity(0)
+        case = load_case("mobilenetv2", self.folder)
+        artifact = self.artifact(case)
+        for name, allowed, rivals in (
+            ("on one core", {min(cores)}, 0),
+            ("all cores busy", cores, len(cores)),
+        ):
+            with contextlib.ExitStack() as stack:
+                os.sched_setaffinity(0, allowed)
+                stack.callback(os.sched_setaffinity, 0, cores)
+                for _ in range(rivals):
+                    stack.callback(
+                        stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"])).kill
+                    )
+                counts = (1, max(len(cores), 2), 4 * len(cores))
+                calls = [partial(tw.load(artifact, threads=count).run, case.inputs) for count in counts]
+                alone, *others = time_in_turns(calls, self.options.seconds, average=statistics.fmean)
+            for count, seconds in zip(counts[1:], others, strict=True):
+                cells = (f"{seconds * 1e3:.2f} ms", f"{alone * 1e3:.2f} ms", f"{seconds / alone:.2f}")
+                row(name, str(count), *cells, verdict(seconds <= 1.5 * alone, False))
+
+    def llm(self) -> None:
+        if missing := [
+            name for name in ("llama_cpp", "gguf", "safetensors", "tokenizers") if not find_spec(name)
+        ]:
+            print(f"\nThe language model needs {', '.join(missing)}, of the extras `llm` and `bench`.")
+            return
+        command = [sys.executable, str(ROOT / "bench/llm.py"), "--target", self.options.target, "--threads"]
+        subprocess.run([*command, *map(str, self.options.threads)], check=True)
 
     def compile(self) -> None:
         print("\nFrom file to loaded model, in a new process, median of 3. Floor 10 s, aim 3 s.")
@@ -159,9 +293,7 @@ class Benchmark:
         )
         print("Aim: from C, the ONNX model's weights + 25%.")
         row("", "weights", "artifact", "from C", "over weights", "from Python", "ONNX Runtime", "meets")
-        for name in self.options.cases:
-            if name in GEMMS:
-                continue
+        for name in self.cases(models.NAMES):
             case = load_case(name, self.folder)
             artifact, weights, inputs = self.artifact(case), case.weight_bytes(), self.folder / "inputs.npz"
             np.savez(inputs, **case.inputs)  # type: ignore[arg-type]
@@ -221,10 +353,13 @@ class Benchmark:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to measure")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES, help="for speed and memory")
+    parser.add_argument(
+        "--cases", nargs="+", choices=CASES, default=CASES, help="for speed, int8, int4 and memory"
+    )
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="for speed (default: 1 2)")
     parser.add_argument("--target", default="cpu", help="what to compile for (default: cpu)")
     parser.add_argument("--seconds", type=float, default=2, help="of timing for each figure (default: 2)")
+    parser.add_argument("--seed", type=int, help="of the random shapes (default: a new one)")
     options = parser.parse_args()
 
     print(f"Tilewright {tw.__version__} for '{options.target}', and ONNX Runtime {onnxruntime.__version__}")
@@ -236,7 +371,7 @@ def main() -> None:
         except (tw.Error, subprocess.CalledProcessError) as error:
             sys.exit(f"error: {error}")
     if not benchmark.all_correct:
-        sys.exit(f"error: an output differs from ONNX Runtime's by over {TOLERANCE} of the largest value")
+        sys.exit("error: an output differs too much from ONNX Runtime's")
 
 
 if __name__ == "__main__":
