@@ -193,7 +193,7 @@ def compile_model(
     capacity: int,
     scores_all: bool = False,
 ) -> Any:
-    """`capacity` is the length of the cache. With `scores_all`, prefill gives the logits after every token."""
+    """`capacity` is the length of the cache. With `scores_all`, prefill gives logits after every token."""
     if not 0 < capacity <= config.context:
         raise ValueError(f"the context must be from 1 to {config.context} tokens, got {capacity}")
     network = _Network(config, weights, capacity, "float16" if quantize else "float32")
