@@ -22,7 +22,7 @@ int64_t most_lanes(const Kernel& kernel, const Nest& nest, const std::vector<Tou
 }
 
 /// Splits the lanes off the loop along which the result is contiguous, and returns them; or null.
-Var split_lanes(Kernel& kernel, Nest& nest) {
+Var split_lanes(Kernel& kernel, Nest& nest, bool has_reductions) {
   const std::vector<Touch> touches = nest.touches();
   const auto found = std::ranges::find_if(nest.loops(), [&](const Var& loop) {
     return nest.size(loop) > 1 && starts_contiguous(touches.back(), loop);
@@ -32,7 +32,8 @@ Var split_lanes(Kernel& kernel, Nest& nest) {
   if (kernel.is_texture(touches.back().buffer)) return nest.split(along, kTexel).second;
   int64_t lanes = most_lanes(kernel, nest, touches);
   const auto divides = [&] { return can_prove(nest.extent(along) % lanes == 0); };
-  if (!divides()) along = nest.extend(along, nest.loops());
+  // Lanes that may run from one row into the next would need both rows of a reduction whole.
+  if (!divides() && !has_reductions) along = nest.extend(along, nest.loops());
   while (lanes > 1 && !divides()) lanes /= 2;
   return lanes > 1 ? nest.split(along, lanes).second : Var();
 }
@@ -81,7 +82,7 @@ void schedule_gpu_threads(Kernel& kernel, const BlockName& last, const std::vect
   for (const BlockName& reduction : reductions) pack_weights(kernel, reduction);
   Nest nest(kernel, last);
   nest.split_at_seams(nest.loops());
-  const Var lane = split_lanes(kernel, nest);
+  const Var lane = split_lanes(kernel, nest, !reductions.empty());
   const std::vector<Var> outer = nest.by_stride(without(nest.loops(), {lane}), nest.touches().back());
   if (lane) nest.order_innermost(joined({outer, {lane}}));
   const int64_t most = kernel.target->gpu.max_threads;

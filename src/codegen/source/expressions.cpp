@@ -48,7 +48,7 @@ Text SourcePrinter::print(const Expr& expr) {
   });
   // Compilers limit how deep brackets nest. And a load must not be put off until after a call.
   constexpr size_t kLongest = 300;
-  const bool is_due = value.size() > kLongest || (has_calls_ && expr.as<Load>());
+  const bool is_due = (value.size() > kLongest && !expr.as<Address>()) || (has_calls_ && expr.as<Load>());
   return is_due ? lane_of(expr.dtype(), keep(expr.dtype(), value)) : value;
 }
 
@@ -106,14 +106,18 @@ Text SourcePrinter::masked(const Load& e, const Text& value) {
 }
 
 Text SourcePrinter::print(const Checked& e) {
-  const Text value = once(e.value);
+  // The test is made before an index of 32 bits drops any.
+  const auto* conversion = e.value.as<Cast>();
+  const bool is_wide = conversion && conversion->value.dtype().element() == kInt64;
+  const Text value = once(is_wide ? conversion->value : e.value);
   const Text extent = once(e.extent);
   const Text is_outside = fmt::format("{0} >= {1} || {1} < 0 || {0} < 0 - {1}", value, extent);
   const Text failure = aside(depth_ + 1, [&] { fail_with(e.message, {value, extent}); });
   for_lanes(e.type(), fmt::format("if ({}) {{", is_outside));
   code_ += failure;
   line("}}");
-  const Text index = fmt::format("({0} < 0 ? {0} + {1} : {0})", value, extent);
+  const Text index =
+      fmt::format("({0} < 0 ? {0} + {1} : {0})", is_wide ? convert(kInt64, kIndex, value) : value, extent);
   return stops_on_failure() ? index : fmt::format("({} ? {} : {})", is_outside, constant(0), index);
 }
 

@@ -3,6 +3,7 @@
 
 #include "codegen/source/glsl_math.h"
 #include "codegen/source/gpu_printer.h"
+#include "ir/builders.h"
 
 namespace tw {
 namespace codegen {
@@ -60,6 +61,14 @@ class GlslPrinter final : public GpuPrinter {
     const Text own = fmt::format("{}{}", name, type.bits);
     if (std::ranges::count(glsl_math(), own, &GpuHelper::name) > 0) return use(own, type, args);
     return fmt::format("{}({})", name == "fabs" ? "abs" : name == "rint" ? "roundEven" : name, args);
+  }
+
+  using GpuPrinter::apply;
+  /// NVIDIA's driver gets (a / b & 1) * c wrong in 64 bits, unless the bit is taken by this function.
+  Text apply(BinaryOp op, DataType type, const Text& a, const Text& b) override {
+    const Text one = op == BinaryOp::And && computed(type).bits == 64 ? constant(make_int(type, 1)) : "";
+    if (a != one && b != one) return GpuPrinter::apply(op, type, a, b);
+    return cast(type, fmt::format("bitfieldExtract(uint({}), 0, 1)", a == one ? b : a));
   }
 
   Text position(LoopMode axis) const override {

@@ -138,7 +138,7 @@ Text GpuScalars::divide(BinaryOp op, DataType type, const Text& a, const Text& b
       return fmt::format("({} - {})", cast(kInt32, shifted), 0x80000000U >> places);
     }
     return is_quotient ? fmt::format("({} >> {})", a, places)
-                       : fmt::format("({} & {})", a, constant(make_int(type, divisor - 1)));
+                       : apply(BinaryOp::And, type, a, constant(make_int(type, divisor - 1)));
   }
   return apply(op, type, a, b);
 }

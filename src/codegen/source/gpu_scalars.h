@@ -42,9 +42,12 @@ class GpuScalars : public SourcePrinter {
   /// Those that only this dialect needs.
   virtual std::span<const GpuHelper> own_helpers() const { return {}; }
 
+  /// The type that stands for `type` in the source.
+  DataType computed(DataType type) const;
   Text cast(DataType to, const Text& value) const { return converter(type_name(to)) + "(" + value + ")"; }
   /// A call of a helper, which is defined for `type` at its first use.
   Text use(std::string_view name, DataType type, const Text& args);
+  void define_once(const Text& symbol, const Text& definition);
   /// The bits of the lanes of `value`, regrouped into pieces of `bits` each.
   std::vector<Text> regroup(const std::vector<Text>& pieces, int from_bits, int bits) const;
   /// Declares an array that holds `lanes`, and returns the text of one lane.
@@ -56,12 +59,9 @@ class GpuScalars : public SourcePrinter {
   Text definitions_;  ///< Of the helpers. Each has a guard, so that sources can be joined.
 
  private:
-  /// The type that stands for `type` in the source.
-  DataType computed(DataType type) const;
   /// `value` is of that type, and may be outside the range of `type`.
   Text narrowed(DataType type, const Text& value);
   Text saturated(DataType from, DataType to, const Text& value);
-  void define_once(const Text& symbol, const Text& definition);
 
   std::set<Text> defined_;
 };

@@ -29,7 +29,7 @@ class Magnitudes {
     for_each_child(stmt, [&](const Stmt& child) { visit(child); });
   }
 
-  /// The bound of a sum or a product covers its operands.
+  /// The bound of a sum or a product covers its operands, and a check covers the int64 that it tests.
   void visit(const Expr& e, bool is_covered) {
     if (e.dtype().is_index() && !is_covered) {
       const Expr most = simplify(bound(e));
@@ -39,7 +39,12 @@ class Magnitudes {
         symbolic.push_back(most);
     }
     const auto* node = e.as<Binary>();
-    for_each_child(e, [&](const Expr& child) { visit(child, node && node->op <= BinaryOp::Mul); });
+    for_each_child(e, [&](const Expr& child) {
+      const auto* conversion =
+          e.as<Checked>() && child.same_as(e.as<Checked>()->value) ? child.as<Cast>() : nullptr;
+      visit(child, (node && node->op <= BinaryOp::Mul) ||
+                       (conversion && conversion->value.dtype().element() == kInt64));
+    });
   }
 
   /// Whether the host knows its very value.

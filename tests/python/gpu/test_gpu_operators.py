@@ -84,3 +84,11 @@ def test_rule(name, gpu):
 def test_rule_compiles_for_cuda(name):
     b = Builder()
     assert tw.compile(b.model(RULES[name][0](b)), "cuda -arch=sm_80").report["kernels"]
+
+
+@shared_out([2**32 + 1, -(2**40)])
+def test_an_index_past_32_bits_is_reported_whole(name, gpu):
+    b = Builder()
+    model = gpu.load(b.model(b.Gather(b.input(5, 3), b.given([1, name]))))
+    with pytest.raises(tw.Error, match=str(name)):
+        model.run(b.feed)
