@@ -81,6 +81,25 @@ class Model(_runtime.Model):
         """Runs on arrays by position, and leaves the outputs on the device."""
         return [arrays[x] if isinstance(x, int) else ndarray.NDArray(x) for x in self._call(arrays)]
 
+    def _are_on_gpu(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether some input is in the memory of the kind of GPU that the model is for."""
+        self._check_names(inputs)
+        return any(self._is_on_gpu(value) for value in inputs.values())
+
+    def _is_on_gpu(self, value: Any) -> bool:
+        kind = value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else _device.Device.kDLCPU
+        return bool(kind == self.device_type != _device.Device.kDLCPU)
+
+    def _run_on_gpu(self, inputs: Mapping[str, Any]) -> list[ndarray.NDArray]:
+        """Shares the inputs that are there already, and leaves the outputs there."""
+
+        def shared(spec: TensorSpec, value: Any) -> ndarray.NDArray:
+            if not self._is_on_gpu(value):
+                return ndarray.NDArray(dense_array(spec, value))
+            return ndarray.NDArray(value.contiguous() if hasattr(value, "contiguous") else value)
+
+        return self._run_arrays([shared(spec, inputs[spec.name]) for spec in self.inputs])
+
     def _check_names(self, inputs: object) -> None:
         names = [spec.name for spec in self.inputs]
         if not isinstance(inputs, Mapping):

@@ -84,12 +84,18 @@ nb::object to_capsule(const Array& array, Record record) {
 
 nb::object ask_for_capsule(nb::handle source) {
   try {
+    // The owner has CUDA's default stream wait for its own, and the runtime's work waits for that one.
+    constexpr int kDefaultStream = 1;
+    nb::dict options;
+    if (nb::hasattr(source, "__dlpack_device__") &&
+        nb::int_(source.attr("__dlpack_device__")()[0]).equal(nb::int_(+TW_DEVICE_CUDA)))
+      options["stream"] = kDefaultStream;
     try {
-      return source.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+      return source.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0), **options);
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_TypeError)) throw;
     }
-    return source.attr("__dlpack__")();
+    return source.attr("__dlpack__")(**options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     throw runtime::Error(TW_ERROR_ARGUMENT, std::string("the tensor cannot be shared by DLPack: ") +

@@ -111,8 +111,12 @@ class PythonModel {
     for (const Port& output : outputs_) {
       if (output.overwrites >= 0) require_writable(inputs, inputs_[output.overwrites]);
     }
-    if (!bind(inputs, call) && !bind(nb::find(this).attr("_prepare")(inputs), call)) {
-      throw runtime::Error(TW_ERROR_INPUT, "the inputs changed while they were being read");
+    if (!bind(inputs, call)) {
+      const nb::object self = nb::find(this);
+      if (!profile && nb::cast<bool>(self.attr("_are_on_gpu")(inputs)))
+        return nb::list(self.attr("_run_on_gpu")(inputs));
+      if (!bind(self.attr("_prepare")(inputs), call))
+        throw runtime::Error(TW_ERROR_INPUT, "the inputs changed while they were being read");
     }
     {
       const nb::gil_scoped_release unlocked;

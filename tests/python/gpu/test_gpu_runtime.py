@@ -138,3 +138,13 @@ def test_ten_thousand_runs_leak_nothing_and_a_damaged_cache_is_made_again(target
         cached.write_bytes(damaged := cached.read_bytes()[:-5])
         run_python(code, tmp_path / "model.so", 0, **plain)
         assert cached.read_bytes() != damaged
+
+
+@on_each_api
+def test_inputs_that_are_on_the_device_stay_there_and_so_do_the_outputs(gpu):
+    b = Builder()
+    model = gpu.load(b.model(b.Add(b.input(3, 5), b.input(3, 5))))
+    x, y = b.feed.values()
+    (result,) = model.run({"x0": tw.nd.array(x, gpu.device), "x1": y})
+    assert result.device == gpu.device
+    np.testing.assert_array_equal(result.numpy(), x + y)
