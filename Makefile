@@ -1,5 +1,6 @@
 # make demo    build, then compile, check and time a built-in model (or MODEL=my.onnx [ARGS="--shape x=1x8"])
 # make test    build, then run every test that needs no GPU and no download
+# make test-gpu   run the tests of OpenCL, Vulkan and CUDA on this machine's NVIDIA GPU
 # make lint    check formatting, types and layers
 # make bench   compare with ONNX Runtime; ARGS=--help lists the options
 # make fuzz    run the libFuzzer targets under the sanitizers, for FUZZ_SECONDS each
@@ -33,7 +34,7 @@ FUZZ_SECONDS ?= 600
 # OpenCL and Vulkan on the CPU, and the tools that check their use.
 SOFTWARE_GPUS := mesa-vulkan-drivers ocl-icd-libopencl1 oclgrind pocl-opencl-icd vulkan-validationlayers
 
-.PHONY: setup demo test lint bench fuzz aarch64-server android-server
+.PHONY: setup demo test test-gpu lint bench fuzz aarch64-server android-server
 .DELETE_ON_ERROR:
 
 setup: $(BUILD)/configured aarch64-server $(QEMU_HEXAGON)
@@ -54,6 +55,9 @@ test: setup $(BUILD)/peers/installed
 	@cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 	$(VENV)/python -m pytest -q --numprocesses logical --maxprocesses 4 --dist worksteal
+
+test-gpu: setup
+	TW_TEST_GPU=hardware $(VENV)/python -m pytest -q --numprocesses logical --maxprocesses 16 --dist worksteal tests/python/gpu
 
 bench: setup
 	@CC=clang-$(LLVM) $(VENV)/python bench/run.py $(ARGS)

@@ -54,15 +54,15 @@ def torch_seconds(work: Callable[[], object], as_graph: bool = True) -> float:
     return float(statistics.median(samples))
 
 
-def our_seconds(
-    model: onnx.ModelProto, target: str, feed: Feed, expected: Sequence[Any], tolerance: float
-) -> float:
-    executable: Any = tw.compile(model, target)
+def our_timer(
+    model: onnx.ModelProto, target: str, feed: Feed, expected: Sequence[Any], tolerance: float, **options: Any
+) -> Callable[[], float]:
+    executable: Any = tw.compile(model, target, **options)
     loaded = tw.load(executable)
     error = max(relative_error(*pair) for pair in zip(loaded.run(feed), expected, strict=True))
     if not error <= tolerance:
         raise SystemExit(f"error: on {target}, an output is off by {error:.1e} of the largest")
-    return statistics.median(loaded._time(feed, 5, 9, 0))
+    return lambda: statistics.median(loaded._time(feed, 5, 9, 0))
 
 
 def products(op: str, x: Any, weights: Sequence[Sequence[Any]], **attributes: Any) -> onnx.ModelProto:
@@ -90,6 +90,28 @@ def on_gpu(array: Any) -> Any:
     return torch.from_numpy(array).cuda()
 
 
+def int4_products(x: Any, columns: int, count: int) -> tuple[onnx.ModelProto, list[Any], int]:
+    """A model of `count` products in groups of 32, their results, and the bytes of each one's weights."""
+    depth, vector = x.shape[1], on_gpu(x)
+    blocks = depth // 32
+    weights = [
+        [
+            RANDOM.integers(0, 256, (columns, blocks, 16), "uint8"),
+            RANDOM.random((columns, blocks)).astype("float16") / 64,
+        ]
+        for _ in range(count)
+    ]
+    expected = []
+    for packed, scales in weights:
+        levels = torch.stack([on_gpu(packed) & 15, on_gpu(packed) >> 4], -1).reshape(columns, blocks, 32)
+        matrix = (levels.float() - 8) * on_gpu(scales).float()[..., None]
+        expected.append((vector.float() @ matrix.reshape(columns, depth).T).half().cpu().numpy())
+    model = products(
+        "MatMulNBits", x, weights, domain="com.microsoft", K=depth, N=columns, bits=4, block_size=32
+    )
+    return model, expected, sum(w.nbytes for w in weights[0])
+
+
 def gemv(targets: Sequence[str]) -> None:
     source, copy = torch.empty((2, 2**30), dtype=torch.uint8, device="cuda")
     bandwidth = 2 * 2**30 / torch_seconds(lambda: copy.copy_(source))
@@ -112,27 +134,13 @@ def gemv(targets: Sequence[str]) -> None:
         model = products("MatMul", x, [[w.T.cpu().numpy()] for w in theirs])
         expected = [(vector.float() @ w.T.float()).half().cpu().numpy() for w in theirs]
         for target in targets:
-            report(name, target, our_seconds(model, target, {"x": x}, expected, 2e-3) / count, size)
+            report(name, target, our_timer(model, target, {"x": x}, expected, 2e-3)() / count, size)
 
-    count, blocks = 6, depth // 32
-    weights = [
-        [
-            RANDOM.integers(0, 256, (columns, blocks, 16), "uint8"),
-            RANDOM.random((columns, blocks)).astype("float16") / 64,
-        ]
-        for _ in range(count)
-    ]
-    expected = []
-    for packed, scales in weights:
-        levels = torch.stack([on_gpu(packed) & 15, on_gpu(packed) >> 4], -1).reshape(columns, blocks, 32)
-        matrix = (levels.float() - 8) * on_gpu(scales).float()[..., None]
-        expected.append((vector.float() @ matrix.reshape(columns, depth).T).half().cpu().numpy())
-    model = products(
-        "MatMulNBits", x, weights, domain="com.microsoft", K=depth, N=columns, bits=4, block_size=32
-    )
+    count = 6
+    model, expected, size = int4_products(x, columns, count)
     for target in targets:
-        seconds = our_seconds(model, target, {"x": x}, expected, 2e-3) / count
-        report(f"int4 gemv {depth}x{columns}", target, seconds, sum(w.nbytes for w in weights[0]))
+        seconds = our_timer(model, target, {"x": x}, expected, 2e-3)() / count
+        report(f"int4 gemv {depth}x{columns}", target, seconds, size)
 
 
 def gemm(targets: Sequence[str]) -> None:
@@ -141,7 +149,7 @@ def gemm(targets: Sequence[str]) -> None:
     model, expected = products("MatMul", a, [[b]]), [(left @ right).cpu().numpy()]
     for target in targets:
         ours, theirs = (
-            our_seconds(model, target, {"x": a}, expected, 1e-4),
+            our_timer(model, target, {"x": a}, expected, 1e-4)(),
             torch_seconds(lambda: left @ right),
         )
         row(
@@ -170,12 +178,19 @@ def image_network(name: str) -> tuple[Any, Feed]:
     return network.eval(), {"x": RANDOM.standard_normal((1, 3, 224, 224), "float32")}
 
 
+def minilm_network(attention: str) -> tuple[Any, Feed]:
+    shape = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
+    bert = transformers.BertModel(transformers.BertConfig(**shape, attn_implementation=attention))
+    # Alone, the exporter would pass it each of its optional arguments.
+    return torch.nn.Sequential(bert).eval(), {"ids": RANDOM.integers(0, 30000, (1, 128))}
+
+
 def resnet50(targets: Sequence[str]) -> None:
     network, feed = image_network("resnet50")
     model, image = exported(network, feed), on_gpu(feed["x"])
     expected = [network.cuda()(image).cpu().numpy()]
     for target in targets:
-        ours = our_seconds(model, target, feed, expected, 1e-4)
+        ours = our_timer(model, target, feed, expected, 1e-4)()
         eager, graph = (torch_seconds(lambda: network(image), as_graph) for as_graph in (False, True))
         row(
             "ResNet-50 fp32",
@@ -187,17 +202,14 @@ def resnet50(targets: Sequence[str]) -> None:
 
 def models(targets: Sequence[str]) -> None:
     """Holds networks to ONNX Runtime on the CPU, with and without textures."""
-    shape = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
-    bert = transformers.BertModel(transformers.BertConfig(**shape, attn_implementation="eager"))
-    minilm = torch.nn.Sequential(bert).eval()  # Or the exporter passes each of its optional arguments.
     networks = {name: image_network(name) for name in ("resnet50", "mobilenet_v2")}
-    networks["MiniLM's shape"] = minilm, {"ids": RANDOM.integers(0, 30000, (1, 128))}
+    networks["MiniLM's shape"] = minilm_network("eager")
     adrenos = [{"opencl": "adreno", "vulkan": "adreno-vulkan"}[api] for api in targets if api != "cuda"]
     for name, (network, feed) in networks.items():
         model = exported(network, feed)
         expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
         for target in (*targets, *adrenos):
-            row(name, target, our_seconds(model, target, feed, expected, 1e-4), "matches the CPU")
+            row(name, target, our_timer(model, target, feed, expected, 1e-4)(), "matches the CPU")
 
 
 def main() -> None:

@@ -34,13 +34,19 @@ void add_imports(Unit& unit, const Annotations& annotations) {
   }
 }
 
+/// A GPU's schedules may be interpreted, which checks them where there is no GPU.
+bool is_interpreted(const Target& target) {
+  return target.kind == TargetKind::Interp || target.has("interpreted");
+}
+bool runs_on_gpu(const Target& target) { return target.is_gpu() && !is_interpreted(target); }
+
 /// The machine that runs the target's code: for `c` and the interpreter's stubs, any like this one.
 Target machine_of(const Target& target) {
-  return target.kind == TargetKind::Llvm || target.is_gpu() ? target : host_baseline();
+  return target.kind == TargetKind::Llvm || runs_on_gpu(target) ? target : host_baseline();
 }
 
 std::string generate_own(const Unit& unit, const Target& target, Output output) {
-  if (target.is_gpu()) return compile_for_gpu(unit, target, output);
+  if (runs_on_gpu(target)) return compile_for_gpu(unit, target, output);
   if (output == Output::CSource) return print_c(unit);
   if (target.kind != TargetKind::C) return compile_with_llvm(unit, machine_of(target), output);
   if (output == Output::LlvmIr || !unit.llvm_imports.empty())
@@ -76,7 +82,7 @@ void Unit::append(Unit other) {
 void add_function(Unit& unit, const PrimFunc& scheduled, const std::string& symbol, const Target& target,
                   std::vector<std::string>& notes) {
   verify(scheduled);
-  if (target.kind == TargetKind::Interp) {
+  if (is_interpreted(target)) {
     unit.functions.emplace_back(interpreter_stub(scheduled)).name = symbol;
     return;
   }
@@ -106,7 +112,7 @@ std::string generate(const Unit& unit, const Target& target, Output output) {
 
 KernelLibrary link_kernels(const std::vector<std::string>& objects, const Target& target,
                            bool reach_outside) {
-  if (target.is_gpu()) return {codegen::joined(objects, ""), target.triple};
+  if (runs_on_gpu(target)) return {codegen::joined(objects, ""), target.triple};
   return describe_library(link_shared_library(objects, reach_outside || target.kind == TargetKind::C),
                           target);
 }

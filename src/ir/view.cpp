@@ -138,7 +138,8 @@ Stmt bind_view(const Stmt& body, const Buffer& view, const Buffer& source, const
     if (!uses_any(extents[d], {Var::from(view->shape[d])})) bind(view->shape[d], extents[d]);
   }
   const Expr first = Offset{source, start};
-  const Expr shift = bind(view->elem_offset, first) ? 0 : first - elem_offset_of(view);
+  const bool shares_address = bind(view->elem_offset, first);
+  const Expr shift = shares_address ? 0 : first - elem_offset_of(view);
 
   std::vector<Stmt> checks;
   const std::vector<Expr> strides = strides_of(view);
@@ -157,7 +158,7 @@ Stmt bind_view(const Stmt& body, const Buffer& view, const Buffer& source, const
   Stmt result = rewrite_exprs(body, [&](const Expr& e) -> Expr {
     if (const auto* offset = e.as<Offset>(); offset && offset->buffer.same_as(view)) {
       sees_layout = true;
-      return position_in(view, offset->indices);
+      return shares_address ? e : position_in(view, offset->indices);
     }
     const auto* address = e.as<Address>();
     if (!address || !address->buffer.same_as(view)) return e;

@@ -20,8 +20,11 @@ struct Touch {
 
 class Synchronizer {
  public:
-  Synchronizer(const Stmt& root, ScopeRank rank) : rank_(rank), buffers_(buffers_written(root)) {
-    std::erase_if(buffers_, [&](const Buffer& buffer) { return buffer->scope.rank != rank; });
+  Synchronizer(const Stmt& root, ScopeRank rank, const std::vector<Buffer>& ordered)
+      : rank_(rank), buffers_(buffers_written(root)) {
+    std::erase_if(buffers_, [&](const Buffer& buffer) {
+      return buffer->scope.rank != rank || contains(ordered, buffer);
+    });
   }
 
   Stmt visit(const Stmt& stmt, const Analyzer& facts) {
@@ -157,7 +160,7 @@ Annotation fill_annotation() { return {std::string(kFills), {make_bool(true)}}; 
 Stmt mark_fills(const Stmt& root) {
   return rewrite_bottom_up(root, [](const Stmt& stmt) -> Stmt {
     if (!stmt.as<For>()) return stmt;
-    const std::vector<Site> sites = sites_of(stmt);
+    const std::vector<Site> sites = sites_of(without_intrinsics(stmt));
     const auto computation =
         sites.size() == 1 && sites[0].block() ? as_computation(*sites[0].block()) : std::nullopt;
     if (!computation || computation->op || computation->store->buffer->scope.rank != ScopeRank::Shared)
@@ -168,12 +171,12 @@ Stmt mark_fills(const Stmt& root) {
   });
 }
 
-Stmt insert_barriers(const Stmt& root, ScopeRank rank) {
+Stmt insert_barriers(const Stmt& root, ScopeRank rank, const std::vector<Buffer>& ordered) {
   if (rank != ScopeRank::Shared && rank != ScopeRank::Warp) {
     fail(ErrorKind::Unsupported, "threads can wait for shared or warp memory, but not for {}",
          to_string(Scope{rank}));
   }
-  return lift_barriers(Synchronizer(root, rank).visit(root, {}), {}, {});
+  return lift_barriers(Synchronizer(root, rank, ordered).visit(root, {}), {}, {});
 }
 
 }  // namespace tw

@@ -150,8 +150,8 @@ Stmt replace_copies(const Stmt& root, const std::string& key, const Analyzer& fa
 ///     S[t] = 1              =>    barrier()
 ///     Y[t] = S[1 - t]             if t < 2: Y[t] = S[1 - t]
 ///
-/// Refuses one in a loop whose length differs between them.
-Stmt insert_barriers(const Stmt& root, ScopeRank rank);
+/// Refuses one in a loop whose length differs between them. The `ordered` buffers have all that they need.
+Stmt insert_barriers(const Stmt& root, ScopeRank rank, const std::vector<Buffer>& ordered = {});
 
 /// Says of a loop that its iterations need no barrier between them.
 Annotation fill_annotation();

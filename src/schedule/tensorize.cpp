@@ -56,9 +56,10 @@ class Instance {
       if (found == match_.windows.end())
         refuse(fmt::format("the description does not use its buffer {}", view->name));
       const Window& window = found->second;
-      if (view->scope != Scope::Global && view->scope != window.source->scope) {
+      const Scope& scope = window.source->scope;
+      if (view->scope != Scope::Global && view->scope != scope && view->scope != Scope{scope.rank}) {
         refuse(fmt::format("{} is in the scope {}, but the intrinsic needs {}", window.source->name,
-                           quoted(to_string(window.source->scope)), quoted(to_string(view->scope))));
+                           quoted(to_string(scope)), quoted(to_string(view->scope))));
       }
       if (takes_address(body, view)) check_layout(view, window, checks);
       body = bind_view(body, view, window.source, window.start, window.dims);

@@ -20,8 +20,8 @@ constexpr Number kNumbers[] = {{"max_num_threads", &GpuLimits::max_threads, 32},
                                {"texture_spatial_limit", &GpuLimits::image_limit, 0},
                                {"num_units", &GpuLimits::units, 1}};
 
-constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {{"supports_float16", "fp16"},
-                                                                       {"supports_subgroups", "subgroups"}};
+constexpr std::pair<std::string_view, std::string_view> kFeatures[] = {
+    {"supports_float16", "fp16"}, {"supports_subgroups", "subgroups"}, {"interpret", "interpreted"}};
 
 class Options {
  public:
@@ -71,6 +71,10 @@ void describe_cuda(Target& target) {
                             << 10;
   target.gpu.units = is_hopper_like ? 132 : version == 80 ? 108 : 64;
   target.gpu.image_limit = 0;
+  target.features = {"dp4a", "lop3", "shuffle"};
+  if (version >= 80) target.features.insert(target.features.end(), {"mma", "async_copies"});
+  if (version >= 90) target.features.insert(target.features.end(), {"early_start", "bulk_copies"});
+  if (version == 90) target.features.emplace_back("wgmma");
 }
 
 }  // namespace
@@ -92,7 +96,7 @@ std::optional<Target> parse_gpu_target(std::span<const std::string_view> words) 
     target.gpu.*field = options.take(option, target.gpu.*field, least);
   target.gpu.uses_textures = options.take("textures", 0, 0) != 0 && target.gpu.image_limit > 0;
   for (const auto& [option, feature] : kFeatures) {
-    const bool is_usual = is_cuda || (is_adreno && feature == "fp16");
+    const bool is_usual = (is_cuda && feature != "interpreted") || (is_adreno && feature == "fp16");
     if (options.take(option, is_usual, 0) != 0) target.features.emplace_back(feature);
   }
   // OpenCL 1.2 has none.

@@ -18,7 +18,7 @@ GPU_KINDS = ("opencl", "vulkan", "cuda")
 # TVM's other options for GPUs are taken too, and have no effect.
 _OPTIONS = (
     *("arch", "max_num_threads", "max_shared_memory_per_block", "texture_spatial_limit", "num_units"),
-    *("supports_float16", "supports_subgroups"),
+    *("supports_float16", "supports_subgroups", "interpret"),
 )
 
 

@@ -446,6 +446,10 @@ class Schedule:
         native, name = self._find("b", block)
         native.set_scope(name, self._result("set_scope", block, buffer_index), scope_name(storage_scope))
 
+    def swizzle(self, block: Block, buffer_index: BufferChoice = 0) -> None:
+        """Puts a matrix that the block writes in a GPU's shared memory, with each column in all its banks."""
+        self.set_scope(block, buffer_index, "shared.swizzled")
+
     def storage_align(self, block: Block, buffer_index: int, axis: int, factor: int, offset: int) -> None:
         """Makes the stride of an axis of a temporary `offset` more than a multiple of `factor`."""
         native, name = self._find("b", block)
@@ -472,7 +476,8 @@ class Schedule:
     ) -> None:
         """Runs each statement of `loop` as many iterations late as its stage says, at its place in `order`.
 
-        The loop's own buffers get a copy for each iteration in flight. In `async_stages`, a copy is a DMA.
+        The loop's own buffers get a copy for each iteration in flight. In `async_stages`, a copy is a DMA
+        or a `cp.async`, and a `wgmma` goes on into the next iteration.
         """
         from .transform import check_pipelines
 

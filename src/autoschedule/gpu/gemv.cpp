@@ -133,6 +133,8 @@ bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block) {
   if (const_int(nest.extent(step)).value_or(INT64_MAX) <= kUnrolledSteps) kernel.sch.unroll(step);
   kernel.sch.bind(panel, LoopMode::BlockX);
   kernel.sch.bind(thread, LoopMode::ThreadX);
+  if (Nest last(kernel, epilogue, panel); !last.loops().empty())
+    kernel.sch.bind(last.split(last.fuse(last.loops()), nest.size(thread)).second, LoopMode::ThreadX);
   return true;
 }
 

@@ -14,20 +14,6 @@ constexpr int64_t kShortSum = 64;
 /// A block sums this many terms in about the time that it takes to launch one more kernel.
 constexpr int64_t kLongSum = 32768;
 
-/// Runs a rule on a copy, which takes the kernel's place unless the rule declines or a step is refused.
-bool attempt(Kernel& kernel, FunctionRef<bool(Kernel&)> rule, const char* loss = nullptr) {
-  Kernel trial = kernel;
-  try {
-    if (!rule(trial)) return false;
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::Schedule) throw;
-    if (loss) kernel.notes.push_back(fmt::format("{}, since a step was refused: {}", loss, error.what()));
-    return false;
-  }
-  kernel = std::move(trial);
-  return true;
-}
-
 std::vector<BlockName> unbound_blocks(const Kernel& kernel) {
   std::vector<BlockName> blocks;
   for (const Site& site : sites_of(kernel.sch.func().body)) {
@@ -113,6 +99,19 @@ void schedule_last(Kernel& kernel) {
 
 }  // namespace
 
+bool attempt(Kernel& kernel, FunctionRef<bool(Kernel&)> rule, const char* loss) {
+  Kernel trial = kernel;
+  try {
+    if (!rule(trial)) return false;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Schedule) throw;
+    if (loss) kernel.notes.push_back(fmt::format("{}, since a step was refused: {}", loss, error.what()));
+    return false;
+  }
+  kernel = std::move(trial);
+  return true;
+}
+
 void apply_gpu_rules(Kernel& kernel) {
   for (const Buffer& result : buffers_written(kernel.sch.func().body)) {
     const Shape stored = mapped_shape(kernel.layout_of(result), result->shape);
@@ -125,11 +124,13 @@ void apply_gpu_rules(Kernel& kernel) {
   inline_cheap_stages(kernel);
   for (const BlockName& block : kernel.sch.blocks()) {
     if (std::ranges::count(unbound_blocks(kernel), block) == 0 || !kernel.is_reduction(block)) continue;
+    const auto applies = [&](bool (*rule)(Kernel&, const BlockName&), const char* loss) {
+      return attempt(kernel, [&](Kernel& trial) { return rule(trial, block); }, loss);
+    };
     const bool is_tiled = is_contraction(kernel, block) &&
-                          (attempt(kernel, [&](Kernel& trial) { return schedule_gpu_gemv(trial, block); }) ||
-                           attempt(
-                               kernel, [&](Kernel& trial) { return schedule_gpu_matmul(trial, block); },
-                               "a product is not tiled"));
+                          (applies(schedule_gpu_gemv, nullptr) ||
+                           applies(schedule_tensor_cores, "a product is not on the tensor cores") ||
+                           applies(schedule_gpu_matmul, "a product is not tiled"));
     if (!is_tiled) attempt(kernel, [&](Kernel& trial) { return split_long_sum(trial, block); });
   }
   while (!unbound_blocks(kernel).empty()) schedule_last(kernel);

@@ -14,8 +14,11 @@ void apply_gpu_rules(Kernel& kernel);
 void bind_outer_loops(Kernel& kernel);
 
 /// A contraction with few rows: the threads of a block share the sum, and stream the other operand once. Like
-/// the next, it returns false if it does not apply, and may then have changed the kernel.
+/// the next two, it returns false if it does not apply, and may then have changed the kernel.
 bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block);
+
+/// A contraction of float16 or bfloat16, if the target has tensor cores.
+bool schedule_tensor_cores(Kernel& kernel, const BlockName& block);
 
 /// Any other contraction, as a product of matrices with a tile of accumulators in each thread.
 bool schedule_gpu_matmul(Kernel& kernel, const BlockName& block);
@@ -29,6 +32,10 @@ void schedule_gpu_rows(Kernel& kernel, const BlockName& last, const std::vector<
                        const std::vector<Var>& rows);
 
 // What the rules share.
+
+/// Runs a rule on a copy, which takes the kernel's place unless the rule declines or a step is refused.
+/// A refusal is noted as `loss`, if that is given.
+bool attempt(Kernel& kernel, FunctionRef<bool(Kernel&)> rule, const char* loss = nullptr);
 
 /// Inlines the stages that `block` reads, and theirs, as far as they are no reductions or results.
 void inline_producers(Kernel& kernel, const BlockName& block);

@@ -7,6 +7,7 @@
 
 #include "arith/inverse.h"
 #include "arith/layout.h"
+#include "autoschedule/gpu/intrinsics.h"
 #include "bindings/compiler/bind.h"
 #include "bindings/compiler/casters.h"
 #include "ir/visit.h"
@@ -109,12 +110,14 @@ void bind_schedule(nb::module_& compiler) {
       .def("inverse", inverse_of);
   nb::class_<TensorIntrinsic>(module, "Intrinsic")
       .def_ro("name", &TensorIntrinsic::name)
+      .def_prop_ro("description", [](const TensorIntrinsic& intrinsic) { return intrinsic.description; })
       .def("implement", [](TensorIntrinsic& intrinsic, const std::vector<nb::object>& parts) {
         intrinsic.whole = to_stmt(parts.at(0));
         intrinsic.reset = to_stmt(parts.at(1));
         intrinsic.update = to_stmt(parts.at(2));
       });
   module.def("make_intrinsic", make_intrinsic);
+  module.def("find_cuda_intrinsic", [](const std::string& name) { return find_cuda_intrinsic(name); });
 
   nb::class_<Schedule> schedule(module, "Schedule");
   bind_queries(schedule);

@@ -17,12 +17,15 @@ namespace {
 GpuSource source_of(const PrimFunc& kernel, const Target& target) {
   GpuSource source = target.kind == TargetKind::OpenCl   ? print_opencl(kernel)
                      : target.kind == TargetKind::Vulkan ? print_glsl(kernel, target)
-                                                         : print_cuda(kernel);
+                                                         : print_cuda(kernel, target);
   if (source.shared_bytes > target.gpu.shared_bytes)
     fail(ErrorKind::Unsupported, "a block needs {} bytes of shared memory, but the target has {}",
          source.shared_bytes, target.gpu.shared_bytes);
   return source;
 }
+
+/// Every GPU of sm_90 is also one of sm_90a, whose instructions its tensor cores need.
+std::string architecture_of(const Target& target) { return target.has("wgmma") ? "sm_90a" : target.cpu; }
 
 class PartWriter {
  public:
@@ -60,7 +63,7 @@ class PartWriter {
   void add_kernel(const GpuSource& source) {
     format::GpuKernel& kernel = kernels_.emplace_back();
     if (target_.kind == TargetKind::Cuda) {
-      const CudaCode code = compile_cuda(source.text, target_.cpu);
+      const CudaCode code = compile_cuda(source.text, architecture_of(target_));
       kernel.code = append(code.cubin);
       kernel.portable_code = append(code.ptx);
     } else {
@@ -95,7 +98,7 @@ std::string compile_for_gpu(const Unit& unit, const Target& target, Output outpu
   for (const PrimFunc& func : unit.functions) {
     if (is_gpu_kernel(func)) text += source_of(func, target).text;
   }
-  return output == Output::Assembly ? compile_cuda(text, target.cpu).ptx : text;
+  return output == Output::Assembly ? compile_cuda(text, architecture_of(target)).ptx : text;
 }
 
 }  // namespace tw

@@ -1,4 +1,10 @@
+#include <algorithm>
+
+#include "codegen/source/cuda_instructions.h"
 #include "codegen/source/pointer_printer.h"
+#include "ir/abi.h"
+#include "ir/visit.h"
+#include "lower/gpu/instructions.h"
 
 namespace tw {
 namespace codegen {
@@ -15,7 +21,6 @@ typedef unsigned long long uint64_t;
 typedef uint tw_words1;
 typedef uint2 tw_words2;
 typedef uint4 tw_words4;
-typedef float tw_half;
 #define tw_bits __float_as_uint
 #define tw_float __uint_as_float
 #define tw_bits64(x) uint64_t(__double_as_longlong(x))
@@ -23,9 +28,21 @@ typedef float tw_half;
 #define tw_popcount(x) uint(__popc(x))
 #define tw_clz(x) uint(__clz(x))
 #define TW_DIVIDE(a, b) ((a) / (b))
-TW_FUNCTION float tw_from_half(uint bits) { float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(ushort(bits))); return x; }
-TW_FUNCTION uint tw_to_half(float x) { ushort h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
-#define tw_round_half(x) tw_from_half(tw_to_half(x))
+struct tw_half {
+  ushort bits;
+  tw_half() = default;
+  explicit __device__ __forceinline__ tw_half(float x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+  __device__ __forceinline__ operator float() const { float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits)); return x; }
+  __device__ __forceinline__ tw_half operator-() const { tw_half x; x.bits = bits ^ 0x8000; return x; }
+};
+TW_FUNCTION tw_half tw_from_half(uint bits) { tw_half x; x.bits = bits; return x; }
+TW_FUNCTION uint tw_to_half(tw_half x) { return x.bits; }
+#define tw_round_half tw_half
+TW_FUNCTION uint tw_pack(const tw_half* x) { return x[0].bits | uint(x[1].bits) << 16; }
+TW_FUNCTION uint tw_pack(const float* x) { return tw_bits(x[0]) >> 16 | tw_bits(x[1]) & 0xffff0000; }
+TW_FUNCTION void tw_unpack(tw_half* x, uint word) { x[0].bits = word; x[1].bits = word >> 16; }
+TW_FUNCTION void tw_unpack(float* x, uint word) { x[0] = tw_float(word << 16); x[1] = tw_float(word & 0xffff0000); }
+#define tw_shared_address(p) uint(__cvta_generic_to_shared(p))
 #define TW_THREAD (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z))
 #define tw_subgroup() (TW_THREAD / 32)
 #define tw_subgroups() (blockDim.x * blockDim.y * blockDim.z / 32)
@@ -39,14 +56,75 @@ extern __shared__ __align__(1024) uchar tw_shared[];
 
 )cuda";
 
+/// A kernel may be launched while the one before it still runs. It then waits here, and lets the next one
+/// come.
+constexpr std::string_view kEarlyStart =
+    R"(  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+)";
+
+bool threads_fill_panels(const Stmt& kernel) {
+  bool found = uses_instruction(kernel, Instruction::StartCopy);
+  for_each_stmt(kernel, [&](const Stmt& stmt) {
+    found = found || (stmt.as<Store>() && stmt.as<Store>()->buffer->scope == kSwizzled);
+  });
+  return found;
+}
+
 class CudaPrinter final : public PointerPrinter {
+ public:
+  CudaPrinter(const PrimFunc& kernel, const Target& target)
+      : has_bulk_copies_(uses_instruction(kernel.body, Instruction::StartBulkCopy)),
+        needs_fences_((has_bulk_copies_ || uses_instruction(kernel.body, Instruction::Wgmma)) &&
+                      threads_fill_panels(kernel.body)),
+        starts_early_(target.has("early_start")) {}
+
+ private:
   Text library(std::string_view name, DataType type, const Text& args) override {
     return name == "divide" ? fmt::format("TW_DIVIDE({})", args)
                             : fmt::format("{}{}({})", name, type.bits == 64 ? "" : "f", args);
   }
 
   Text position(LoopMode axis) const override { return Text(to_string(axis)); }
-  void barrier(ScopeRank) override { line("__syncthreads();"); }
+
+  void barrier(ScopeRank) override {
+    // The tensor cores and the copy engine reach shared memory by a path of their own.
+    if (needs_fences_) line(R"(asm volatile("fence.proxy.async.shared::cta;" ::: "memory");)");
+    line("__syncthreads();");
+  }
+
+  Text call(const Extern& e, bool is_used) override {
+    const auto instruction = as_instruction(e);
+    if (!instruction) return PointerPrinter::call(e, is_used);
+    if (instruction == Instruction::StartBulkCopy) return start_bulk_copy(e), Text();
+    if (has_bulk_copies_ && instruction == Instruction::EndCopyGroup) line("tw_bulk.end_group();");
+    if (has_bulk_copies_ && instruction == Instruction::AwaitCopies)
+      line("tw_bulk.await({});", print(e.args.at(0)));
+    const auto [name, definition] = cuda_function_for(e);
+    define_once(name, definition);
+    return PointerPrinter::call({e.dtype, e.callee, name, e.args}, is_used);
+  }
+
+  void start_bulk_copy(const Extern& e) {
+    const auto* from = e.args.size() == 3 ? e.args[1].as<Address>() : nullptr;
+    if (!from || !is_parameter(from->buffer) || is_written(from->buffer) || !const_int(from->extent) ||
+        const_int(e.args[2]).value_or(INT64_MAX) > INT32_MAX)
+      fail(ErrorKind::Unsupported,
+           "a bulk copy reads a parameter that the kernel does not write, whose rows have a constant length");
+    const int64_t pitch = *const_int(e.args[2]);
+    const int64_t bytes = *const_int(from->extent) * from->buffer->dtype.bytes();
+    const Text map = fmt::format("{}map_{}_{}", name_of(from->buffer), pitch, bytes);
+    if (std::ranges::count(parameters_, map, &Parameter::name) == 0) {
+      const auto buffer = std::ranges::find(parameters_, name_of(from->buffer), &Parameter::name);
+      parameters_.insert(buffer + 1,
+                         {{},
+                          map,
+                          {format::GpuParameter::TensorMap, to_abi(from->buffer->dtype), 0,
+                           static_cast<uint32_t>(pitch), static_cast<uint32_t>(bytes / kPanelBytes)},
+                          "const __grid_constant__ tw_tensor_map"});
+    }
+    line("tw_bulk.start({0}, {1}, uint64_t({2}) % {3}, uint64_t({2}) / {3}, {4});", print(e.args[0]), map,
+         once(from->offset), pitch, bytes);
+  }
 
   Text pointee(const Buffer& buffer, const Text& type) const override {
     return is_written(buffer) ? type : "const " + type;
@@ -62,22 +140,40 @@ class CudaPrinter final : public PointerPrinter {
   Text assemble(const Text& name, const Text& body) override {
     std::vector<Text> declarations;
     for (const auto& [buffer, own, record, type] : parameters_) {
+      // What is restricted and only read counts as constant, so its loads might come before the wait.
+      const bool is_restricted = !has_global_barrier_ && (record.is_written || !starts_early_);
       declarations.push_back(buffer ? fmt::format("{}*{} {}", pointee(buffer, element_type(buffer)),
-                                                  has_global_barrier_ ? "" : " __restrict__", own)
+                                                  is_restricted ? " __restrict__" : "", own)
                                     : type + " " + own);
     }
     Text start;
     for (const auto& [buffer, own, offset, bytes] : shared_)
       start += fmt::format("  {0}* {1} = ({0}*)(tw_shared + {2});\n", element_type(buffer), own, offset);
     const auto [x, y, z] = result_.threads;
+    start += fmt::format(
+        "  __builtin_assume(blockDim.x == {0} && blockDim.y == {1} && blockDim.z == {2} && threadIdx.x < {0} "
+        "&& threadIdx.y < {1} && threadIdx.z < {2});\n",
+        x, y, z);
+    if (has_bulk_copies_) {
+      definitions_ += kBulkCopies;
+      start += fmt::format("  tw_bulk_copies tw_bulk(tw_shared + {});\n", result_.shared_bytes);
+      result_.shared_bytes += kBulkCopyBytes * y * z;
+    }
+    if (starts_early_) start += kEarlyStart;
     return fmt::format("{}{}extern \"C\" __global__ void __launch_bounds__({})\n{}({}) {{\n{}{}}}\n\n",
                        kPrelude, definitions_, x * y * z, name, joined(declarations, ",\n    "), start, body);
   }
+
+  bool has_bulk_copies_;
+  bool needs_fences_;
+  bool starts_early_;
 };
 
 }  // namespace
 }  // namespace codegen
 
-GpuSource print_cuda(const PrimFunc& kernel) { return codegen::CudaPrinter().print_kernel(kernel); }
+GpuSource print_cuda(const PrimFunc& kernel, const Target& target) {
+  return codegen::CudaPrinter(kernel, target).print_kernel(kernel);
+}
 
 }  // namespace tw

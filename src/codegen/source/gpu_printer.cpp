@@ -36,7 +36,7 @@ GpuSource GpuPrinter::print_kernel(const PrimFunc& kernel) {
 
 void GpuPrinter::survey(const PrimFunc& kernel) {
   written_ = buffers_written(kernel.body);
-  bool has_assert = false;
+  const Assert* assertion = nullptr;
   bool has_check = false;
   const auto note_access = [&](const Buffer& buffer, const std::vector<Expr>& indices, const Expr& mask) {
     widths_[buffer] = std::max({widths_[buffer], words_at_once(buffer, indices[0], mask), int64_t{1}});
@@ -45,7 +45,9 @@ void GpuPrinter::survey(const PrimFunc& kernel) {
     has_barrier_ = has_barrier_ || stmt.as<Barrier>();
     has_global_barrier_ =
         has_global_barrier_ || (stmt.as<Barrier>() && stmt.as<Barrier>()->rank == ScopeRank::Global);
-    has_assert = has_assert || stmt.as<Assert>();
+    if (const auto* loop = stmt.as<For>(); loop && starts_phase(*loop))
+      phase_starts_.insert(loop->body.as<Allocate>()->buffers[0]);
+    if (stmt.as<Assert>()) assertion = stmt.as<Assert>();
     if (const auto* store = stmt.as<Store>()) note_access(store->buffer, store->indices, store->mask);
   });
   if (has_wide_indices_) result_.needs.insert("int64");
@@ -56,10 +58,12 @@ void GpuPrinter::survey(const PrimFunc& kernel) {
       result_.needs.insert("int64");
     if (e.dtype().element() == kFloat64) result_.needs.insert("fp64");
   });
-  if (has_assert && has_barrier_)
+  if (assertion && has_barrier_)
     fail(ErrorKind::Unsupported,
-         "a kernel with barriers cannot assert, since the threads that fail would have to go on");
-  if (!has_assert && !has_check) return;
+         "a kernel with barriers cannot assert, since the threads that fail would have to go on; it is not "
+         "proved that `{}`: {}",
+         assertion->cond, assertion->message);
+  if (!assertion && !has_check) return;
   status_ = written_.emplace_back(BufferInfo{"status", kUInt32, {sizeof(format::GpuStatus) / kWordBytes}});
   ticket_ = Var("ticket", kUInt32);
 }
@@ -195,8 +199,11 @@ void GpuPrinter::allocate(const Buffer& buffer, FunctionRef<void()> body) {
   } else {
     const int64_t bytes =
         round_up(std::max<int64_t>(*count, 1) * buffer->dtype.bytes(), format::kGpuVectorBytes);
-    shared_.push_back({buffer, name_of(buffer), result_.shared_bytes, bytes});
-    result_.shared_bytes += bytes;
+    const bool is_first = shared_.empty() || phase_starts_.contains(buffer);
+    const int64_t offset = round_up(is_first ? 0 : shared_.back().offset + shared_.back().bytes,
+                                    std::max<int64_t>(buffer->alignment, 1));
+    shared_.push_back({buffer, name_of(buffer), offset, bytes});
+    result_.shared_bytes = std::max(result_.shared_bytes, offset + bytes);
   }
   body();
 }

@@ -24,7 +24,7 @@ class GpuPrinter : public GpuScalars {
   struct SharedBuffer {
     Buffer buffer;
     Text name;
-    int64_t offset;  ///< Were they all laid end to end.
+    int64_t offset;  ///< Were those of a phase laid end to end.
     int64_t bytes;
   };
 
@@ -87,6 +87,7 @@ class GpuPrinter : public GpuScalars {
 
   std::vector<Buffer> written_;
   NodeMap<Buffer, int64_t> widths_;
+  NodeSet<Buffer> phase_starts_;
   Buffer status_;
   Var ticket_;
   bool has_barrier_ = false;

@@ -5,6 +5,7 @@
 #include "ir/printer.h"
 #include "ir/rename.h"
 #include "ir/visit.h"
+#include "lower/gpu/instructions.h"
 #include "lower/gpu/passes.h"
 #include "lower/rewriting.h"
 #include "support/error.h"
@@ -60,9 +61,10 @@ std::pair<Buffer, Stmt> expanded(const Buffer& buffer, const Stmt& body, const S
 
 class Hoister {
  public:
-  Hoister(const Stmt& kernel, const Target& target)
+  Hoister(const Stmt& kernel, const Target& target, std::vector<std::string>& notes)
       : blocks_(*kernel.as<For>()),
         target_(target),
+        notes_(notes),
         counts_(thread_counts(kernel)),
         has_own_barriers_(holds_any(kernel, NodeKind::Barrier)) {
     for (size_t axis = 0; axis < counts_.size(); ++axis) launched_[axis] = counts_[axis] > 1;
@@ -149,13 +151,16 @@ class Hoister {
         placed = expanded(buffer, allocation.body, Scope::Local, {});
       } else if (is_shared(buffer) || (!is_own && bytes_of(buffer) <= target_.gpu.shared_bytes / 4 /
                                                                           *const_int(count_of(around)))) {
-        placed = expanded(buffer, allocation.body, Scope::Shared, around);
+        placed =
+            expanded(buffer, allocation.body, buffer->scope == kSwizzled ? kSwizzled : Scope::Shared, around);
       } else {
-        std::vector<LoopRange> copies =
-            threads_along(buffer->scope.rank == ScopeRank::Local && has_own_barriers_ ? launched_ : settled);
+        std::vector<LoopRange> copies = threads_along(is_authors_own(buffer) ? launched_ : settled);
         copies.insert(copies.begin(), {blocks_.var, blocks_.extent});
         placed = expanded(buffer, allocation.body, Scope::Global, copies);
       }
+      if (buffer->scope == kFragments && placed.first->scope != Scope::Local)
+        add_note(notes_, fmt::format("{} is not in registers, since threads touch each other's fragments",
+                                     buffer->name));
       (placed.first->scope == Scope::Global ? in_global_memory_ : kept).push_back(placed.first);
       allocation.body = placed.second;
     }
@@ -170,10 +175,14 @@ class Hoister {
     return count;
   }
 
-  /// Whether no element passes from one thread to another. An author who places barriers means that of all
-  /// local memory.
+  /// An author who places barriers means plain local memory to be each thread's.
+  bool is_authors_own(const Buffer& buffer) const {
+    return has_own_barriers_ && buffer->scope.rank == ScopeRank::Local && buffer->scope != kFragments;
+  }
+
+  /// Whether no element passes from one thread to another.
   bool is_private(const Buffer& buffer, const Stmt& body, Axes settled, const Analyzer& facts) const {
-    if (settled.all() || (buffer->scope.rank == ScopeRank::Local && has_own_barriers_)) return true;
+    if (settled.all() || is_authors_own(buffer)) return true;
     Hoister trial = *this;
     trial.is_trial_ = true;
     std::vector<Access> accesses = collect_accesses(trial.visit(body, settled, facts), facts, {buffer});
@@ -233,6 +242,7 @@ class Hoister {
 
   const For& blocks_;
   const Target& target_;
+  std::vector<std::string>& notes_;
   std::array<int64_t, 3> counts_;
   bool has_own_barriers_;
   Axes launched_;  ///< Those with more than one thread.
@@ -262,6 +272,8 @@ std::array<int64_t, 3> thread_counts(const Stmt& kernel) {
   return counts;
 }
 
-Stmt hoist_threads(const Stmt& kernel, const Target& target) { return Hoister(kernel, target).run(); }
+Stmt hoist_threads(const Stmt& kernel, const Target& target, std::vector<std::string>& notes) {
+  return Hoister(kernel, target, notes).run();
+}
 
 }  // namespace tw

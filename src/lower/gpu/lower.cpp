@@ -35,19 +35,23 @@ Stmt without_truncating_division(const Stmt& root) {
 }
 
 /// Loops stay marked to unroll, since the driver's compiler does that in less time than it reads the copies.
-Stmt finish_kernel(const Stmt& kernel, const Analyzer& outside, const PrimFunc& func, Notes& notes) {
-  For blocks = *kernel.as<For>();
+Stmt finish_kernel(const Stmt& kernel, const Analyzer& outside, const PrimFunc& func, const Target& target,
+                   Notes& notes) {
+  const auto [pipelined, staged] = pipeline_threads(kernel, outside, target);
+  For blocks = *pipelined.as<For>();
   const Analyzer facts = outside.with(blocks.var, blocks.extent);
   Stmt& body = blocks.body;
   body = interleave_virtual_threads(simplify_statements(body, facts));
   body = mark_unrolled_loops(double_buffer(body, notes), {}, func.attributes);
-  body = insert_barriers(blocks, ScopeRank::Shared).as<For>()->body;
+  body = insert_barriers(blocks, ScopeRank::Shared, staged.ordered).as<For>()->body;
   body = without_truncating_division(simplify_statements(hoist_guards(body), facts));
+  if (target.kind == TargetKind::Cuda) body = overlay_shared_memory(load_before_storing(body));
   const auto [check, marked] = choose_index_width(blocks);
 
   // A GPU has no use for vectors but to move memory, so lanes that lie apart are nothing to report.
   Notes all;
-  const Stmt vectorized = vectorize_loops(marked, all);
+  Stmt vectorized = start_copies(vectorize_loops(marked, all), staged.awaited, notes);
+  vectorized = read_fields_as_floats(swizzle_addresses(vectorized, outside), outside, target);
   std::ranges::copy_if(all, std::back_inserter(notes),
                        [](const std::string& note) { return note.starts_with("the loop"); });
   return seq({check, stage_images(use_truncating_division(vectorized),
@@ -64,15 +68,16 @@ std::vector<PrimFunc> lower_for_gpu(const PrimFunc& func, const Target& target, 
   PrimFunc result = func;
   Stmt& body = result.body;
   body = reduce_across_threads(mark_fills(body), target);
-  body = use_implementations(compact_buffers(sink_allocations(lower_blocks(body))));
+  body = lay_out_memories(use_implementations(compact_buffers(sink_allocations(lower_blocks(body)))));
   body = map_kernels(find_kernels(body, notes), {}, [&](const Stmt& kernel, const Analyzer&) {
-    return map_kernels(hoist_threads(kernel, target), {}, [](const Stmt& hoisted, const Analyzer&) {
+    check_instructions(kernel, target);
+    return map_kernels(hoist_threads(kernel, target, notes), {}, [](const Stmt& hoisted, const Analyzer&) {
       return compact_buffers(hoisted, ScopeRank::Local);
     });
   });
   result = flatten_buffers(use_images(result, target, notes));
   body = map_kernels(body, facts_of(result), [&](const Stmt& kernel, const Analyzer& facts) {
-    return finish_kernel(kernel, facts, func, notes);
+    return finish_kernel(kernel, facts, func, target, notes);
   });
   for (const Var& var : free_variables(body)) {
     if (!contains(func.scalars, var))

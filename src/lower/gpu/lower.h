@@ -25,6 +25,9 @@ std::array<int64_t, 3> thread_counts(const Stmt& kernel);
 /// Whether some index of a kernel may not fit in 32 bits.
 bool has_wide_indices(const Stmt& kernel);
 
+/// Whether the shared memory of all that came before this loop may be used again.
+bool starts_phase(const For& loop);
+
 /// Where the texels of a flat buffer lie in an image.
 struct ImageLayout {
   int64_t width = 0;  ///< With 0, the texels fill the rows of whatever image the kernel is given.

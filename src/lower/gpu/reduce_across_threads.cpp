@@ -147,6 +147,19 @@ class Fold {
     return all;
   }
 
+  /// With a thread for each point of the tile, if there are enough.
+  Stmt over_tile(const Stmt& body) const {
+    const int64_t points = const_int(simplify(element_count(shape_))).value_or(0);
+    if (points < 2 || points > count_ || std::ranges::any_of(tile_, is_thread_axis, &For::mode))
+      return wrap(tile_, body);
+    const Var thread("t");
+    VarMap values;
+    Expr rest = thread;
+    for (auto loop = tile_.rbegin(); loop != tile_.rend(); rest = rest / loop++->extent)
+      values[loop->var] = rest % loop->extent;
+    return For{thread, points, threads_.mode, substitute(body, values)};
+  }
+
   /// The block again, whose term is now the sum of `count` of `parts`.
   Stmt combine(const Buffer& parts, const Expr& count) const {
     NodeSet<Var> folded;
@@ -160,12 +173,12 @@ class Fold {
     }
     if (last.init) last.init = If{starts, last.init};
     for (BlockAxis& axis : last.axes) axis.value = substitute(axis.value, at_start_);
-    return wrap(tile_, sum_of(
-                           count, [&](const Expr& k) { return parts(at(k)); },
-                           [&](const Expr& total) {
-                             last.body = fold(result(), production_.indices, total);
-                             return last;
-                           }));
+    return over_tile(sum_of(
+        count, [&](const Expr& k) { return parts(at(k)); },
+        [&](const Expr& total) {
+          last.body = fold(result(), production_.indices, total);
+          return last;
+        }));
   }
 
   const Site& site_;

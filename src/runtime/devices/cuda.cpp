@@ -14,6 +14,19 @@ struct CudaApi {
   using Handle = void*;
   using Address = uint64_t;
 
+  struct LaunchAttribute {
+    int id;
+    alignas(8) int value[16];
+  };
+  struct LaunchConfig {
+    unsigned blocks[3];
+    unsigned threads[3];
+    unsigned shared_bytes;
+    Handle stream;
+    const LaunchAttribute* attributes;
+    unsigned attribute_count;
+  };
+
   SystemLibrary library{"CUDA driver", {"libcuda.so.1"}};
 
 #define TW_CU(name, version, ...) \
@@ -37,8 +50,9 @@ struct CudaApi {
   TW_CU(ModuleUnload, "", Handle)
   TW_CU(ModuleGetFunction, "", Handle*, Handle, const char*)
   TW_CU(FuncSetAttribute, "", Handle, int, int)
-  TW_CU(LaunchKernel, "", Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-        Handle, void**, void**)
+  TW_CU(LaunchKernelEx, "", const LaunchConfig*, Handle, void**, void**)
+  TW_CU(TensorMapEncodeTiled, "", void*, int, unsigned, Address, const uint64_t*, const uint64_t*,
+        const uint32_t*, const uint32_t*, int, int, int, int)
   TW_CU(StreamCreate, "", Handle*, unsigned)
   TW_CU(StreamSynchronize, "", Handle)
   TW_CU(StreamBeginCapture, "_v2", Handle, int)
@@ -59,6 +73,7 @@ constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
 constexpr int kNonBlockingStream = 1;
 constexpr int kCaptureThisThread = 1;
+constexpr CudaApi::LaunchAttribute kStartEarly = {6, {1}};  // Programmatic stream serialisation.
 constexpr int kMaxDynamicSharedBytes = 8;  // Of a function. The rest are attributes of a device.
 constexpr int kMaxThreads = 1;
 constexpr int kMultiprocessors = 16;
@@ -109,12 +124,32 @@ struct CudaKernel final : Pipeline {
   Handle context = nullptr;
   Handle module = nullptr;
   Handle function = nullptr;
+  bool waits_by_itself = false;  ///< For the kernel before it, and so may start before that has ended.
 };
 
 using Graph = std::unique_ptr<void, int (*)(Handle)>;
 
 CudaApi::Address address_of(const Place& place) {
   return (place.memory ? place.memory->address : 0) + place.offset;
+}
+
+/// Room for the largest, which is a tensor map.
+struct alignas(128) Argument {
+  uint64_t words[16];
+};
+
+int describe_matrix(Argument& map, const GpuParameter& parameter, const Place& place) {
+  constexpr uint32_t kRowBytes = 128;
+  constexpr int kSwizzleRows = 3;
+  constexpr int kFetchRows = 2;
+  const uint32_t element = parameter.dtype.bits / 8;
+  const uint64_t pitch = uint64_t{parameter.image_width} * element;
+  const uint64_t sizes[] = {parameter.image_width, std::max<uint64_t>((place.bytes + pitch - 1) / pitch, 1)};
+  const uint32_t box[] = {kRowBytes / element, parameter.box_rows};
+  const uint32_t steps[] = {1, 1};
+  // The types 0, 1 and 2 are unsigned integers of 1, 2 and 4 bytes.
+  return cu().TensorMapEncodeTiled(&map, static_cast<int>(element / 2), 2, address_of(place), sizes, &pitch,
+                                   box, steps, 0, kSwizzleRows, kFetchRows, 0);
 }
 
 class Cuda final : public Driver {
@@ -164,6 +199,7 @@ class Cuda final : public Driver {
       check(cu().FuncSetAttribute(kernel->function, kMaxDynamicSharedBytes,
                                   static_cast<int>(code.shared_bytes)),
             "give shared memory to " + code.name);
+      kernel->waits_by_itself = code.portable_code.find("griddepcontrol.wait") != std::string_view::npos;
       pipelines.push_back(std::move(kernel));
     }
     return pipelines;
@@ -235,31 +271,43 @@ class Cuda final : public Driver {
   }
 
   static int enqueue(std::span<const Command> commands, Handle stream) {
+    bool follows_kernel = false;
     for (const Command& command : commands) {
       const Place* places = command.places.data();
-      const int code = command.kernel ? launch(command, stream)
+      const int code = command.kernel ? launch(command, follows_kernel, stream)
                                       : cu().MemcpyAsync(address_of(places[0]), address_of(places[1]),
                                                          places[0].bytes, stream);
       if (code != 0) return code;
+      follows_kernel = command.kernel != nullptr;
     }
     return 0;
   }
 
-  static int launch(const Command& command, Handle stream) {
+  static int launch(const Command& command, bool follows_kernel, Handle stream) {
     const auto& kernel = static_cast<const CudaKernel&>(*command.kernel);
     const Place* place = command.places.data();
     const uint64_t* scalar = command.scalars.data();
-    std::vector<uint64_t> values;
-    for (const GpuParameter& parameter : kernel.source->parameters) {
-      const bool is_scalar = parameter.kind == GpuParameter::Scalar || parameter.kind == GpuParameter::Ticket;
-      values.push_back(is_scalar ? *scalar++ : address_of(*place++));
-    }
+    std::vector<Argument> values(kernel.source->parameters.size());
     std::vector<void*> pointers;
-    pointers.reserve(values.size());
-    for (uint64_t& value : values) pointers.push_back(&value);
+    for (const GpuParameter& parameter : kernel.source->parameters) {
+      Argument& value = values[pointers.size()];
+      pointers.push_back(&value);
+      if (parameter.kind == GpuParameter::TensorMap) {
+        if (const int code = describe_matrix(value, parameter, place[-1])) return code;
+      } else {
+        const bool is_scalar =
+            parameter.kind == GpuParameter::Scalar || parameter.kind == GpuParameter::Ticket;
+        value.words[0] = is_scalar ? *scalar++ : address_of(*place++);
+      }
+    }
     const auto [x, y, z] = kernel.source->threads;
-    return cu().LaunchKernel(kernel.function, command.blocks, 1, 1, x, y, z, kernel.source->shared_bytes,
-                             stream, pointers.data(), nullptr);
+    const CudaApi::LaunchConfig config{{static_cast<unsigned>(command.blocks), 1, 1},
+                                       {x, y, z},
+                                       kernel.source->shared_bytes,
+                                       stream,
+                                       &kStartEarly,
+                                       follows_kernel && kernel.waits_by_itself ? 1U : 0U};
+    return cu().LaunchKernelEx(&config, kernel.function, pointers.data(), nullptr);
   }
 
   Handle context_ = nullptr;

@@ -166,7 +166,7 @@ void Batch::launch(const Pipeline& kernel, std::span<const TwValue> args, const 
       command.scalars.push_back(checks_.size() + 1);
     } else if (parameter.kind == GpuParameter::Status) {
       command.places.push_back({gpu_.status_, 0, sizeof(format::GpuStatus)});
-    } else {
+    } else if (parameter.kind != GpuParameter::TensorMap) {
       command.places.push_back(argument(parameter, next[0].as.pointer, next[1].as.int64));
       next += 2;
     }

@@ -41,7 +41,10 @@ KernelCode read_kernel(Table<char> bytes, const format::GpuPart& part, const for
   for (const format::Range& message : messages.slice(record.messages))
     kernel.messages.emplace_back(text_at(bytes, message));
   for (const GpuParameter& parameter : kernel.parameters)
-    expect(parameter.kind <= GpuParameter::Ticket && parameter.dtype.bits >= 8);
+    expect(parameter.dtype.bits >= 8 &&
+           (parameter.kind <= GpuParameter::Ticket ||
+            (parameter.kind == GpuParameter::TensorMap && parameter.image_width > 0 &&
+             !kernel.portable_code.empty() && kernel.parameters[0].kind == GpuParameter::Buffer)));
   return kernel;
 }
 

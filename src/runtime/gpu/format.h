@@ -46,15 +46,17 @@ struct GpuParameter {
     Buffer,
     Image,
     Scalar,
-    Status,  ///< A buffer that holds a `GpuStatus`. The runtime gives this one and the next.
-    Ticket,  ///< The int32 that stands for the kernel's first message.
+    Status,     ///< A buffer that holds a `GpuStatus`. The runtime gives this one and the next.
+    Ticket,     ///< The int32 that stands for the kernel's first message.
+    TensorMap,  ///< CUDA's description of the last buffer before it, as a matrix. The runtime makes it.
   };
 
   Kind kind;
   TwDataType dtype;
   uint32_t is_written;
-  /// In texels. With 0, the texels fill the rows of an image of any width.
+  /// In texels. With 0, the texels fill the rows of an image of any width. Of a tensor map, in elements.
   uint32_t image_width;
+  uint32_t box_rows;  ///< Of a tensor map: how many rows of 128 bytes one copy moves.
 };
 
 /// Where the first check to fail says so.
@@ -79,6 +81,6 @@ constexpr std::optional<int64_t> first_width_axis(std::string_view tag, int64_t 
   return std::nullopt;
 }
 
-static_assert(sizeof(GpuPart) == 88 && sizeof(GpuKernel) == 64 && sizeof(GpuParameter) == 16);
+static_assert(sizeof(GpuPart) == 88 && sizeof(GpuKernel) == 64 && sizeof(GpuParameter) == 20);
 
 }  // namespace tw::format

@@ -46,6 +46,15 @@ def test_one_kernel_serves_any_size_and_may_work_in_place(gpu):
 
 
 @on_each_api
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_the_last_bit_of_a_wide_quotient_as_a_factor(gpu, dtype):
+    x, y = np.random.default_rng(0).integers(1, [[1000], [30]], (2, 64), dtype)
+    one, two = tir.const(1, dtype), tir.const(2, dtype)
+    module = mapped(gpu.target, lambda a, b: a // b % two * b + (one & a // (b + one)) * a, dtype, dtype)
+    assert_array_equal(gpu.call(module, x, y, poison(64, dtype=dtype)), x // y % 2 * y + x // (y + 1) % 2 * x)
+
+
+@on_each_api
 @pytest.mark.parametrize(
     ("dtype", "lanes"), [("int8", 1), ("uint8", 16), ("int16", 2), ("int32", 4), ("int64", 2), ("uint64", 1)]
 )
@@ -202,4 +211,26 @@ def test_a_saved_module_needs_no_linker(tmp_path):
     mapped("vulkan", lambda a: a * 2, "float32").export_library(tmp_path / "k.so", fcompile=pytest.fail)
     assert_array_equal(
         VULKAN.call(tw.runtime.load_module(tmp_path / "k.so"), numbers(5), poison(5)), numbers(5) * 2
+    )
+
+
+@on_each_api
+@pytest.mark.parametrize(("stages", "order"), [([0, 2], [0, 1]), ([0, 1], [1, 0]), ([0, 0], [0, 1])])
+def test_a_pipeline_through_swizzled_memory(gpu, stages, order):
+    A, k = te.placeholder((8, 160), name="A"), te.reduce_axis((0, 160), "k")
+    sch = tir.Schedule(te.create_prim_func([A, te.compute((8,), lambda i: te.sum(A[i, k], k), "C")]))
+    i, k = sch.get_loops("C")
+    block, thread = sch.split(i, [None, 8])
+    step, _ = sch.split(k, [None, 32])
+    sch.bind(block, "blockIdx.x")
+    sch.bind(thread, "threadIdx.x")
+    copy = sch.cache_read("C", 0, "shared")
+    sch.swizzle(copy)
+    sch.compute_at(copy, step)
+    _, piece, lane = sch.split(sch.get_loops(copy)[-1], [None, 8, 4])
+    sch.bind(piece, "threadIdx.x")
+    sch.vectorize(lane)
+    sch.software_pipeline(step, stages, order, async_stages=[0])
+    assert_array_equal(
+        gpu.call(tw.build(sch.mod, target=gpu.target), numbers(8, 160), poison(8)), numbers(8, 160).sum(1)
     )

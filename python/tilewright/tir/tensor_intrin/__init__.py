@@ -31,6 +31,12 @@ class TensorIntrin:
 
     @staticmethod
     def get(name: str, allow_missing: bool = False) -> TensorIntrin | None:
+        """One that was registered, or one of those that the compiler has for CUDA."""
+        if name not in TensorIntrin._registry and (native := _scheduling.find_cuda_intrinsic(str(name))):
+            built_in = TensorIntrin._registry[name] = TensorIntrin(
+                native.description, native.description, name
+            )
+            built_in._native = native
         if name not in TensorIntrin._registry and not allow_missing:
             known = ", ".join(map(repr, TensorIntrin._registry)) or "none"
             raise ArgumentError(f"no intrinsic is registered as {name!r}; the registered ones are: {known}")
