@@ -4,6 +4,9 @@
 # make lint    check formatting, types and layers
 # make bench   compare with ONNX Runtime; ARGS=--help lists the options
 # make fuzz    run the libFuzzer targets under the sanitizers, for FUZZ_SECONDS each
+# make wheel   build dist/*.whl, which needs no compiler where it is installed
+# make test-package, make test-torch   test the wheel and an install from git; test PyTorch, a large download
+# make sanitize   run the C++ and server tests under the sanitizers; LAYERS="runtime rpc" is a short form
 # make setup   install what is missing and build; the others start with this
 # make android-server NDK=FOLDER   build the server that `--device adb:SERIAL` pushes to a phone
 
@@ -18,6 +21,9 @@ CXX_FILES = $(shell find include src tests bench examples -name '*.[ch]' -o -nam
 CMAKE_OPTIONS = -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DTW_WERROR=$(if $(filter 22,$(LLVM)),ON,OFF) \
   -DCMAKE_C_COMPILER=clang-$(LLVM) -DCMAKE_CXX_COMPILER=clang++-$(LLVM) -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   $(foreach kind,EXE SHARED MODULE,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld-$(LLVM))
+TEST_OPTIONS = $(CMAKE_OPTIONS) -DTW_BUILD_TESTS=ON -DTW_LLVM_ROOT=/usr/lib/llvm-$(LLVM) \
+  -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+PIP := $(VENV)/python -m pip --quiet --disable-pip-version-check
 # The libraries of AArch64 Linux, against which its server is built, and in which the simulator runs it.
 AARCH64_ROOT := python/tilewright/bin/aarch64-linux/root
 QEMU_HEXAGON := python/tilewright/bin/hexagon/qemu-hexagon
@@ -34,7 +40,7 @@ FUZZ_SECONDS ?= 600
 # OpenCL and Vulkan on the CPU, and the tools that check their use.
 SOFTWARE_GPUS := mesa-vulkan-drivers ocl-icd-libopencl1 oclgrind pocl-opencl-icd vulkan-validationlayers
 
-.PHONY: setup demo test test-gpu lint bench fuzz aarch64-server android-server
+.PHONY: setup demo test test-gpu lint bench fuzz sanitize wheel test-package test-torch aarch64-server android-server
 .DELETE_ON_ERROR:
 
 setup: $(BUILD)/configured aarch64-server $(QEMU_HEXAGON)
@@ -65,6 +71,28 @@ bench: setup
 fuzz: setup
 	tools/fuzz.sh $(LLVM) $(BUILD) $(FUZZ_SECONDS)
 
+sanitize: setup $(BUILD)/peers/installed
+	@tools/install_packages.sh libclang-rt-$(LLVM)-dev
+	@tools/sanitize.sh $(BUILD) "$(LAYERS)" $(TEST_OPTIONS)
+
+# It is made of the objects that `make setup` has compiled.
+wheel: setup
+	@tools/install_packages.sh libpolly-$(LLVM)-dev
+	@cmake --build $(BUILD) --target portable_compiler
+	@rm -rf $(BUILD)/stage dist/*.whl
+	@cmake --install $(BUILD) --strip --prefix $(BUILD)/stage > /dev/null
+	@cmake --install $(BUILD) --strip --prefix $(BUILD)/stage --component portable > /dev/null
+	$(PIP) wheel --no-deps --wheel-dir dist . --config-settings cmake.source-dir=cmake/wheel \
+	  --config-settings cmake.define.TW_STAGE="$(abspath $(BUILD))/stage"
+	@ls -l dist
+
+test-package: wheel
+	$(VENV)/python -m pytest -q tests/package
+
+test-torch: setup
+	$(PIP) install onnxscript torch
+	$(VENV)/python -m pytest -q tests/pytorch
+
 lint: $(BUILD)/configured
 	@tools/install_packages.sh clang-format-$(LLVM) clang-tidy-$(LLVM)
 	$(VENV)/python tools/check_layers.py
@@ -83,19 +111,18 @@ $(BUILD)/llvm-version: tools/install_packages.sh
 # The package is only a link to python/, into which CMake builds the native modules.
 .venv/installed: pyproject.toml | $(BUILD)/llvm-version
 	$(PYTHON) -m venv .venv
-	$(VENV)/python -m pip install --quiet --disable-pip-version-check 'nanobind>=2.9' --editable '.[test,lint]' \
+	$(PIP) install 'nanobind>=2.9' --editable '.[test,lint]' \
 	  --config-settings wheel.cmake=false --config-settings editable.mode=inplace
 	@touch $@
 
 # TVM's tracker, which a test runs. It lies apart, so that `import tvm` in .venv finds nothing.
 $(BUILD)/peers/installed: | .venv/installed
-	$(VENV)/python -m pip install --quiet --disable-pip-version-check --upgrade --no-compile --target $(@D) \
+	$(PIP) install --upgrade --no-compile --target $(@D) \
 	  'apache-tvm==0.27.*' cloudpickle psutil tornado
 	@touch $@
 
 $(BUILD)/configured: Makefile $(BUILD)/llvm-version .venv/installed
-	cmake -S . -B $(@D) $(CMAKE_OPTIONS) -DTW_BUILD_TESTS=ON -DTW_LLVM_ROOT=/usr/lib/llvm-$(LLVM) \
-	  -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	cmake -S . -B $(@D) $(TEST_OPTIONS)
 	@touch $@
 
 $(AARCH64_ROOT): | $(BUILD)/llvm-version

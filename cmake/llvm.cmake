@@ -7,7 +7,3 @@ endfunction()
 find_path(TW_LLVM_ROOT include/lld/Common/Driver.h
           HINTS /usr/lib/llvm-22 /usr/lib/llvm-21 /usr/lib/llvm-20 /usr/lib/llvm-19
           VALIDATOR tw_has_lld DOC "The prefix under which LLVM and lld are installed")
-if(NOT TW_LLVM_ROOT)
-  message(FATAL_ERROR "Tilewright needs LLVM and lld 19 to 22: install llvm-22-dev and liblld-22-dev, "
-                      "or set TW_LLVM_ROOT")
-endif()

@@ -6,19 +6,15 @@ find_package(nanobind CONFIG REQUIRED)
 
 # tw_python_module(<name> [libraries...])
 #
-# Makes the module tilewright._<name> of every source in the folder <name>. A wheel installs it; any other build
-# puts it beside the Python sources, where an editable install finds it.
+# Makes the module tilewright._<name> of every source in the folder <name>.
 function(tw_python_module name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   nanobind_add_module(_${name} NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
   target_link_libraries(_${name} PRIVATE ${ARGN})
   # Another package in the process may bring its own LLVM, so export nothing from static libraries.
   target_link_options(_${name} PRIVATE LINKER:--exclude-libs,ALL)
-  if(SKBUILD)
-    install(TARGETS _${name} LIBRARY DESTINATION tilewright)
-  else()
-    set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/tilewright)
-  endif()
+  set_target_properties(_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TW_PACKAGE_DIR})
+  install(TARGETS _${name} LIBRARY DESTINATION tilewright)
 endfunction()
 
 tw_python_module(runtime tw_runtime Python::NumPy)

@@ -3,6 +3,8 @@ foreach(name lldELF lldCommon LLVM)
   find_library(path_of_${name} ${name} PATHS ${TW_LLVM_ROOT}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
   list(APPEND llvm_libraries ${path_of_${name}})
 endforeach()
+# The wheel's module sets the property.
+list(TRANSFORM llvm_libraries REPLACE ".*libLLVM.*" "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:HAS_OWN_LLVM>>>:\\0>")
 find_package(ZLIB REQUIRED)
 find_library(TW_ZSTD zstd REQUIRED)
 

@@ -5,7 +5,6 @@
 #   libtilewright_skel.so  the runtime, as a FastRPC library for a phone
 #
 # clangd and clang-tidy read compile_flags.txt too.
-include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
 find_program(TW_HEXAGON_CXX clang++ PATHS ${TW_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
 find_program(TW_HEXAGON_LD ld.lld PATHS ${TW_LLVM_ROOT}/bin NO_DEFAULT_PATH REQUIRED)
 file(STRINGS compile_flags.txt flags)
@@ -41,13 +40,9 @@ tw_hexagon_objects(common .)
 tw_hexagon_objects(qemu qemu)
 tw_hexagon_objects(phone phone)
 
-if(SKBUILD)
-  set(folder ${CMAKE_CURRENT_BINARY_DIR})
-  install(PROGRAMS ${folder}/tilewright-dsp ${folder}/libtilewright_skel.so DESTINATION tilewright/bin/hexagon)
-else()
-  set(folder ${PROJECT_SOURCE_DIR}/python/tilewright/bin/hexagon)
-  file(MAKE_DIRECTORY ${folder})
-endif()
+set(folder ${TW_PACKAGE_DIR}/bin/hexagon)
+file(MAKE_DIRECTORY ${folder})
+install(PROGRAMS ${folder}/tilewright-dsp ${folder}/libtilewright_skel.so DESTINATION tilewright/bin/hexagon)
 set(TW_HEXAGON_SUPPORT ${CMAKE_CURRENT_BINARY_DIR}/hexagon_support.o)
 tw_hexagon_link(${TW_HEXAGON_SUPPORT} OPTIONS --relocatable OBJECTS ${support})
 set(runtime ${core} ${common} ${TW_HEXAGON_SUPPORT})

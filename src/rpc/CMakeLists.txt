@@ -9,16 +9,12 @@ set_target_properties(tw_rpc PROPERTIES SOURCES "${sources}")
 add_executable(tilewright-server main.cpp)
 target_link_libraries(tilewright-server PRIVATE tw_rpc)
 
-if(SKBUILD)
-  install(TARGETS tilewright-server RUNTIME DESTINATION tilewright/bin)
-else()
-  # A server for another machine lies in a folder of its own, such as bin/aarch64-linux.
-  if(CMAKE_CROSSCOMPILING)
-    string(TOLOWER /${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME} machine)
-  endif()
-  set_target_properties(tilewright-server PROPERTIES
-                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/tilewright/bin${machine})
+# A server for another machine lies in a folder of its own, such as bin/aarch64-linux.
+if(CMAKE_CROSSCOMPILING)
+  string(TOLOWER /${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME} machine)
 endif()
+set_target_properties(tilewright-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TW_PACKAGE_DIR}/bin${machine})
+install(TARGETS tilewright-server RUNTIME DESTINATION tilewright/bin)
 
 # `make fuzz` builds these for real. Here they are only kept compiling, and known to clang-tidy.
 if(TW_BUILD_TESTS)

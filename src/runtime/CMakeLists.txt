@@ -11,17 +11,22 @@ target_include_directories(tw_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
 
 # libtilewright_runtime.so, which exports the C API and nothing else.
 add_library(tilewright_runtime SHARED $<TARGET_OBJECTS:tw_runtime>)
-target_include_directories(tilewright_runtime INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(tilewright_runtime INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tilewright_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(tilewright_runtime PRIVATE LINKER:--no-undefined
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(tilewright_runtime PROPERTIES LINKER_LANGUAGE CXX
+set_target_properties(tilewright_runtime PROPERTIES LINKER_LANGUAGE CXX EXPORT_NAME runtime
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-if(SKBUILD)
-  install(TARGETS tilewright_runtime LIBRARY DESTINATION tilewright/lib)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tilewright)
-endif()
+# The installed Python package is also a prefix for find_package(Tilewright).
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+set(package tilewright/lib/cmake/Tilewright)
+install(TARGETS tilewright_runtime EXPORT runtime LIBRARY DESTINATION tilewright/lib
+        INCLUDES DESTINATION tilewright/include)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tilewright)
+install(EXPORT runtime NAMESPACE Tilewright:: FILE TilewrightConfig.cmake DESTINATION ${package})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/TilewrightConfigVersion.cmake DESTINATION ${package})
 
 # The tests write artifacts around kernels that are made by hand, so they need the writer but no LLVM.
 if(TARGET test_runtime)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tilewright import rpc
@@ -9,6 +11,8 @@ def configuration(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("configuration")))
         patch.delenv("TILEWRIGHT_RPC_KEY_FILE", raising=False)
+        if server := os.environ.get("TW_TEST_SERVER"):  # One that is built with sanitizers.
+            patch.setattr(rpc._process, "PROGRAM", server)
         yield
 
 
