@@ -64,6 +64,7 @@ def compile(
 ) -> Executable | BuiltModule:
     """Compiles an ONNX model, given as a path or a `ModelProto`, a module of Relay or Relax, or kernels.
 
+    An `ExportedProgram` of PyTorch is taken as the ONNX model that torch makes of it.
     Kernels give a module, as from `build`, in which those that had no schedule are scheduled automatically.
 
     `shapes` maps inputs' names to their shapes, in which text names a symbolic dimension. A size given
