@@ -1,12 +1,15 @@
-"""Compiles a model, checks it against ONNX Runtime, and prints the speed of both. `make demo` runs this."""
+"""Compiles a model, checks and times it beside ONNX Runtime, and runs it on a simulated DSP: `make demo`."""
 
 from __future__ import annotations
 
+import logging
 import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import click
@@ -14,6 +17,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
+from onnxruntime import quantization
 
 import tilewright as tw
 from tilewright._measure import Shapes, concrete_shapes, random_inputs, relative_error, time_calls
@@ -21,6 +25,11 @@ from tilewright.cli._display import counted, duration, note, say
 from tilewright.cli._options import compile_source, shape_option
 
 TOLERANCE = 1e-4
+QUANTISED_TOLERANCE = 0.05  # The DSP may round a layer one step the other way, and that spreads.
+DSP = "hexagon-v73"
+QUICK_FLOPS = 5e7  # QEMU has no vector floats, and modelling more than these takes minutes.
+
+Inputs = dict[str, Any]
 
 
 def small_cnn() -> onnx.ModelProto:
@@ -48,7 +57,7 @@ def small_cnn() -> onnx.ModelProto:
         x = node("Relu", node("Add", x, conv(x, width, width)))
         channels = width
     x = node("Flatten", node("GlobalAveragePool", x))
-    x = node("Softmax", node("Gemm", x, weight(10, channels), weight(10), transB=1))
+    x = node("Gemm", x, weight(10, channels), weight(10), transB=1)
 
     image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, 3, 224, 224])
     scores = helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, [1, 10])
@@ -61,45 +70,89 @@ def median_time(call: Any) -> str:
     return duration(statistics.median(time_calls(call, seconds=1)))
 
 
-def demonstrate(path: Path, shapes: Shapes) -> bool:
+def quantised(path: Path, inputs: Inputs) -> Path:
+    """The same model in 8 bits, as a DSP likes it."""
+    samples = iter([inputs])
+    reader = SimpleNamespace(get_next=lambda: next(samples, None))
+    logging.disable(logging.WARNING)
+    result = path.with_stem(path.stem + "_int8")
+    quantization.quantize_static(
+        path, result, reader, per_channel=True, activation_type=quantization.QuantType.QUInt8
+    )
+    return result
+
+
+def peer_for(path: Path, threads: int, is_optimised: bool = True) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    if not is_optimised:  # Its fused products of bytes saturate on some CPUs.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def matches(outputs: Sequence[Any], expected: Sequence[Any], tolerance: float) -> bool:
+    worst = max(map(relative_error, outputs, expected), default=0.0)
+    verdict = "match" if worst <= tolerance else "DO NOT match"
+    say(f"The outputs {verdict} ONNX Runtime's: the largest error is {worst:.1e} of the largest value")
+    return worst <= tolerance
+
+
+def simulate(path: Path, inputs: Inputs) -> bool:
+    executable = tw.compile(path, DSP, shapes={name: array.shape for name, array in inputs.items()})
+    say("", f"Compiled {path.name} for {DSP}, to run on that DSP under QEMU")
+    with tw.rpc.simulate(DSP) as session:
+        outputs = tw.load(executable, session.device).run(inputs)
+        counters = session.counters()
+    if not counters["modelled"]:
+        say(f"The simulated DSP executed {counters['packets']:,} packets")
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    is_quantised = any(node.op_type.startswith(("Quantize", "QLinear")) for node in nodes)
+    expected = peer_for(path, 1, is_optimised=False).run(None, inputs)
+    return matches(outputs, expected, QUANTISED_TOLERANCE if is_quantised else TOLERANCE)
+
+
+def demonstrate(path: Path, shapes: Shapes, is_built_in: bool, wants_dsp: bool) -> bool:
     start = time.perf_counter()
     executable = compile_source(path, "cpu", shapes)
     model = tw.load(executable)
-    kernels = counted(len(executable.report["kernels"]), "kernel")
-    say(f"Compiled {path.name} to {kernels} in {duration(time.perf_counter() - start)}")
+    kernels = executable.report["kernels"]
+    taken = duration(time.perf_counter() - start)
+    say(f"Compiled {path.name} to {counted(len(kernels), 'kernel')} in {taken}")
     for name, shape in concrete_shapes(model.inputs, shapes).items():
         say(f"Input {name}: random data of shape {list(shape)}")
     inputs = random_inputs(model.inputs, shapes)
     outputs = model.run(inputs)
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = model.threads
     try:
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        session = peer_for(path, model.threads)
         expected = session.run(None, inputs)
     except Exception as error:  # Its errors share no other base.
         note(f"error: ONNX Runtime cannot run the model, so the outputs are unchecked: {error}")
         return False
-    worst = max(map(relative_error, outputs, expected), default=0.0)
-    verdict = "match" if worst <= TOLERANCE else "DO NOT match"
-    say(f"The outputs {verdict} ONNX Runtime's: the largest error is {worst:.1e} of the largest value")
-
+    is_right = matches(outputs, expected, TOLERANCE)
     ours, theirs = median_time(lambda: model.run(inputs)), median_time(lambda: session.run(None, inputs))
     say(f"One run on {counted(model.threads, 'thread')}: Tilewright {ours}, ONNX Runtime {theirs}")
-    return worst <= TOLERANCE
+
+    flops = sum(kernel["calls"] * (kernel["flops"] or 0) for kernel in kernels)
+    is_static = all(isinstance(size, int) for spec in model.inputs for size in spec.shape)
+    if is_built_in or wants_dsp or (is_static and flops <= QUICK_FLOPS):
+        return simulate(quantised(path, inputs) if is_built_in else path, inputs) and is_right
+    say("--dsp (for make, ARGS=--dsp) runs it on a simulated DSP too, which may take long")
+    return is_right
 
 
 @click.command()
 @click.argument("model", required=False, type=click.Path(path_type=Path))
 @shape_option
-def main(model: Path | None, shapes: Shapes) -> None:
+@click.option("--dsp", is_flag=True, help="Run even a large model on the simulated DSP.")
+def main(model: Path | None, shapes: Shapes, dsp: bool) -> None:
     """Compile, check and time MODEL, or a built-in CNN."""
     with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "small_cnn.onnx") if model is None else model.expanduser()
         if model is None:
-            model = Path(folder, "small_cnn.onnx")
-            onnx.save(small_cnn(), model)
+            onnx.save(small_cnn(), path)
         try:
-            sys.exit(0 if demonstrate(model.expanduser(), shapes) else 1)
+            sys.exit(0 if demonstrate(path, shapes, model is None, dsp) else 1)
         except tw.Error as error:
             note(*f"error: {error}".split("\n"))
             sys.exit(1)

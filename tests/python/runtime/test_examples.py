@@ -1,28 +1,18 @@
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from native import LIBRARY, ROOT, build_with_runtime, output_of
 from small_models import WEIGHTS, dense_inputs, dense_model, save
 
 from tilewright import tir
 from tilewright._measure import relative_error
 
-ROOT = Path(__file__).parents[3]
-LIBRARY = Path(os.environ.get("TW_BUILD_DIR", ROOT / "build")) / "lib" / "libtilewright_runtime.so"
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
 
 def build_example(name, folder):
-    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include"]
-    link = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
-    output_of("gcc", *flags, ROOT / f"examples/{name}.c", *link, "-o", folder / name)
-    return folder / name
+    compiler = ["gcc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    return build_with_runtime(compiler, ROOT / f"examples/{name}.c", folder)
 
 
 def test_a_c_program_calls_a_kernel_that_calls_it_back(tmp_path):
@@ -66,10 +56,9 @@ def test_the_runtime_is_small_and_stands_alone(tmp_path):
 
 def test_the_demo_checks_its_own_model_or_a_users(tmp_path):
     own = [save(dense_model(rows="rows"), tmp_path / "own.onnx"), "--shape", "features=4x5"]
-    for arguments in ([], own):
-        assert "outputs match ONNX Runtime's" in output_of(
-            sys.executable, ROOT / "examples/demo.py", *arguments
-        )
+    for arguments, shown in (([], "packets"), ([*own, "--dsp"], "under QEMU")):
+        printed = output_of(sys.executable, ROOT / "examples/demo.py", *arguments)
+        assert printed.count("outputs match ONNX Runtime's") == 2 and shown in printed
 
 
 @pytest.mark.parametrize(
