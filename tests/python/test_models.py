@@ -1,5 +1,9 @@
 """Whole models: their answers, and what the report says of fusion, layouts and memory."""
 
+import os
+import signal
+import threading
+
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
@@ -336,3 +340,19 @@ def test_progress_counts_up_and_may_stop_the_work():
 
     with pytest.raises(KeyboardInterrupt):
         tw.compile(model, progress=interrupt)
+
+
+def test_ctrl_c_stops_a_compilation_between_kernels():
+    b, counts = Builder(), []
+    model = b.model([b.Softmax(b.input(size)) for size in range(2, 500)])
+
+    def press(stage, done, total):
+        if stage == "compiling kernels":
+            counts.append(done)
+            if done == 0:
+                threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts deaf to it.
+    with pytest.raises(KeyboardInterrupt):
+        tw.compile(model, progress=press)
+    assert counts[-1] < 498

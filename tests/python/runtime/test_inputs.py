@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -153,6 +154,26 @@ def test_a_run_keeps_no_reference(dense):
         dense.run(inputs | {"offset": inputs["features"]})
     after = sys.getrefcount(inputs["features"])
     assert after == before
+
+
+def test_a_model_runs_in_children_that_are_forked_while_it_is_running():
+    model, inputs = tw.load(tw.compile(dense_model(rows=4099)), threads=2), dense_inputs(4099)
+
+    def check(runs=3):
+        for _ in range(runs):
+            assert_dense_outputs(model.run(inputs), inputs)
+
+    check()
+    children = [multiprocessing.get_context("fork").Process(target=check, daemon=True) for _ in range(4)]
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(lambda: [model.run(inputs) and None for _ in range(3000)])
+        for child in children:
+            child.start()
+        busy.result()
+    for child in children:
+        child.join(60)
+    assert [child.exitcode for child in children] == [0] * 4
+    check()
 
 
 def test_threads_share_one_model():
