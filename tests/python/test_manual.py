@@ -18,7 +18,7 @@ import tilewright as tw
 from tilewright import relay, te, tir
 
 image = np.ones((1, 3, 224, 224), "float32")
-inputs = {"input": image}
+inputs, images = {"input": image}, [image, -image]
 """
 
 PRODUCT = """
@@ -74,8 +74,10 @@ def lab(folder, monkeypatch):
             yield
 
 
-# The tests in tests/pytorch run that page.
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "pytorch.md"])
+# One of those needs a GPU, and the other torch; tests/pytorch runs it.
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python") and page not in ("cuda.md", "pytorch.md")]
+)
 def test_the_python_of_a_page_runs(page, folder, lab):
     run_python(page, folder, COMMON + GIVEN.get(page, ""))
 
