@@ -39,6 +39,7 @@ export TW_BUILD_DIR := $(abspath $(BUILD))
 FUZZ_SECONDS ?= 600
 # OpenCL and Vulkan on the CPU, and the tools that check their use.
 SOFTWARE_GPUS := mesa-vulkan-drivers ocl-icd-libopencl1 oclgrind pocl-opencl-icd vulkan-validationlayers
+CHROMIUM := $(if $(shell grep -sx ID=ubuntu /etc/os-release),chromium-browser,chromium)
 
 .PHONY: setup demo test test-gpu lint bench fuzz sanitize wheel test-package test-torch aarch64-server android-server
 .DELETE_ON_ERROR:
@@ -57,7 +58,7 @@ demo: setup
 	@$(VENV)/python examples/demo.py $${MODEL:+"$$MODEL"} $(ARGS)
 
 test: setup $(BUILD)/peers/installed
-	@tools/install_packages.sh $(SOFTWARE_GPUS)
+	@tools/install_packages.sh $(SOFTWARE_GPUS) $(CHROMIUM)
 	@cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 	$(VENV)/python -m pytest -q --numprocesses logical --maxprocesses 4 --dist worksteal

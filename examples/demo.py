@@ -20,8 +20,9 @@ from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
 import tilewright as tw
+from tilewright._format import counted, duration
 from tilewright._measure import Shapes, concrete_shapes, random_inputs, relative_error, time_calls
-from tilewright.cli._display import counted, duration, note, say
+from tilewright.cli._display import note, say
 from tilewright.cli._options import compile_source, shape_option
 
 TOLERANCE = 1e-4

@@ -18,6 +18,7 @@ from .errors import (
     InputError,
     InternalError,
     ModelError,
+    RecordWarning,
     ScheduleError,
     ScriptError,
     UnsupportedError,
@@ -37,14 +38,19 @@ __all__ = [
     "InternalError",
     "Model",
     "ModelError",
+    "RecordWarning",
     "ScheduleError",
     "ScriptError",
     "TensorSpec",
     "UnsupportedError",
     "build",
     "compile",
+    "inspect",
     "load",
     "lower",
+    "profile",
+    "tune",
+    "verify",
 ]
 
 # Imported on first use, so that a program that only runs models loads neither LLVM nor onnx.
@@ -63,6 +69,10 @@ _HOMES = {
     "Model": ".runtime",
     "TensorSpec": ".runtime",
     "load": ".runtime",
+    "inspect": ".diagnose.inspection",
+    "profile": ".diagnose.profiling",
+    "verify": ".diagnose.verification",
+    "tune": ".tuning.tuner",
 }
 
 _SUBMODULES = {
@@ -93,10 +103,14 @@ if _TYPE_CHECKING:
     from . import target as target
     from . import testing as testing
     from .compiler import Executable, compile
+    from .diagnose.inspection import inspect
+    from .diagnose.profiling import profile
+    from .diagnose.verification import verify
     from .driver import build, lower
     from .ir import IRModule
     from .runtime import Model, TensorSpec, load
     from .runtime import cpu as cpu
+    from .tuning.tuner import tune
 else:
 
     def __getattr__(name: str) -> object:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 import operator
+import re
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, NoReturn
 
 from .errors import ArgumentError, UnsupportedError
@@ -48,3 +50,16 @@ def not_offered(name: str, advice: str) -> Callable[..., NoReturn]:
         raise UnsupportedError(f"{name} is not offered; {advice}")
 
     return refuse
+
+
+def duration(name: str, value: object) -> float:
+    """Seconds, from a number or from text such as "90", "5m", "1.5 h" or "1h30m"."""
+    seconds = float(value) if isinstance(value, Real) else -1.0
+    part = r"(\d+\.?\d*|\.\d+)\s*(hour|hr|h|minute|min|m|second|sec|s|(?=$))(?:(?<=[a-z][a-z])s)?\s*"
+    if isinstance(value, str) and re.fullmatch(f"(?:{part}){{1,3}}", text := value.strip().lower()):
+        seconds = sum(
+            float(number) * {"h": 3600, "m": 60}.get(unit[:1], 1) for number, unit in re.findall(part, text)
+        )
+    if not 0 <= seconds < 1e9:
+        raise ArgumentError(f"{name} is a time such as 90s, 5m or 1h30m, got {value!r}")
+    return seconds

@@ -89,12 +89,46 @@ class Executable:
     def path(self) -> str: ...
     def save(self, path: bytes, /) -> None: ...
 
+class Guide:
+    def __init__(
+        self,
+        records: dict[str, dict[str, int]],
+        example: dict[str, tuple[int, ...]] | None,
+        wants_trials: bool,
+        /,
+    ) -> None: ...
+
+class KernelJob:
+    def __init__(self, function: object, target: Target, /) -> None: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def key(self) -> str: ...
+    def choices(self, decisions: dict[str, int], /) -> list[tuple[str, list[int], int, int, bool]]: ...
+    def build(self, decisions: dict[str, int], /) -> bytes:
+        """What `Trial.assemble` takes."""
+
+    def build_module(self, decisions: dict[str, int], /) -> bytes:
+        """A file that `load_module` takes."""
+
+class Trial:
+    @property
+    def job(self) -> KernelJob: ...
+    @property
+    def shapes(self) -> dict[str, list[int]]: ...
+    def assemble(self, candidate: bytes, /) -> bytes:
+        """An artifact around what its job built; or for no bytes, around the rules' own schedule."""
+
+def take_trials(executable: Executable, /) -> list[Trial]: ...
+def code_of_kernels(executable: Executable, target: Target, /) -> list[bytes]: ...
+def target_text(target: Target, /) -> str: ...
 def compile(
     functions: dict[str, Graph],
     target: Target,
     winograd: bool,
     weight_bits: int,
     progress: Callable[[str, int, int], object],
+    guide: Guide,
     /,
 ) -> Executable: ...
 
@@ -106,7 +140,13 @@ class Output(Enum):
 
 class BuiltModule:
     def __init__(
-        self, functions: Sequence[object], target: Target, schedule: bool, lowering: object, /
+        self,
+        functions: Sequence[object],
+        target: Target,
+        schedule: bool,
+        lowering: object,
+        records: dict[str, dict[str, int]],
+        /,
     ) -> None: ...
     @property
     def notes(self) -> list[str]: ...
@@ -127,6 +167,7 @@ def compile_for_executor(
     interface: str,
     ahead_of_time: AheadOfTime | None,
     weight_bits: int,
+    guide: Guide,
     /,
 ) -> Executable: ...
 def header_of(executable: Executable, /) -> str: ...
@@ -139,3 +180,4 @@ def link(objects: Sequence[bytes], /) -> bytes: ...
 
 interpreter: object
 LLVM_VERSION: int
+SKIPPED_RECORD: str

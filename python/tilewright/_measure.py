@@ -32,6 +32,12 @@ def concrete_shapes(specs: Sequence[TensorSpec], given: Shapes) -> dict[str, tup
     }
 
 
+def example_shapes(inputs: object) -> dict[str, tuple[int, ...]]:
+    if not isinstance(inputs, Mapping | None):
+        raise InputError(f"a model's inputs are a dict from names to arrays, got {type(inputs).__name__}")
+    return {str(name): tuple(np.shape(array)) for name, array in (inputs or {}).items()}
+
+
 def _random_array(spec: TensorSpec, shape: tuple[int, ...], random: np.random.Generator) -> NDArray[Any]:
     name = spec.name.lower()
     if "mask" in name:
@@ -43,6 +49,11 @@ def _random_array(spec: TensorSpec, shape: tuple[int, ...], random: np.random.Ge
         return random.integers(limits.min, limits.max, shape, spec.dtype, endpoint=True)
     # Wider integers are usually indices into a table of unknown length. That of token types may have one row.
     return random.integers(0, 1 if "type" in name else 2, shape).astype(spec.dtype)
+
+
+def tolerance_of(dtype: object) -> float:
+    """The `relative_error` that summing in another order, or fusing a multiply-add, can explain."""
+    return {"float64": 1e-9, "float32": 1e-4, "float16": 1e-2, "bfloat16": 4e-2}.get(str(dtype), 0)
 
 
 def random_inputs(specs: Sequence[TensorSpec], shapes: Shapes, seed: int = 0) -> dict[str, NDArray[Any]]:

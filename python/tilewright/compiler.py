@@ -18,12 +18,13 @@ from .onnx._calibration import calibrate
 from .onnx._importer import import_model
 from .target.target import Target, TargetLike
 from .tir import PrimFunc
+from .tuning.guide import Guide, RecordsLike
 
 __all__ = ["Executable", "compile"]
 
 
 @overload
-def compile(source: PrimFunc, target: TargetLike = "cpu") -> BuiltModule: ...
+def compile(source: PrimFunc, target: TargetLike = "cpu", *, records: RecordsLike = None) -> BuiltModule: ...
 
 
 @overload
@@ -34,6 +35,7 @@ def compile(
     quantize: str | None = None,
     relax_pipeline: object = None,
     tir_pipeline: object = None,
+    records: RecordsLike = None,
 ) -> Any: ...
 
 
@@ -47,6 +49,7 @@ def compile(
     quantize: str | None = None,
     calibration: object = None,
     progress: Callable[[str, int, int], object] | None = None,
+    records: RecordsLike = None,
 ) -> Executable: ...
 
 
@@ -61,6 +64,7 @@ def compile(
     progress: Callable[[str, int, int], object] | None = None,
     relax_pipeline: object = None,
     tir_pipeline: object = None,
+    records: RecordsLike = None,
 ) -> Executable | BuiltModule:
     """Compiles an ONNX model, given as a path or a `ModelProto`, a module of Relay or Relax, or kernels.
 
@@ -74,6 +78,7 @@ def compile(
     `calibration`, a list of inputs like those of `run`, "int8" puts convolutions and activations in bytes,
     and `report["calibration"]` says how far the outputs move on those samples.
     `progress(stage, done, total)` is called on this thread as the work goes on, and stops it by raising.
+    `records` is a file that `tune` wrote. A record that no longer applies gives a `RecordWarning`.
     """
     bits = weight_bits(quantize)
     if calibration is not None and isinstance(source, PrimFunc | IRModule):
@@ -83,12 +88,17 @@ def compile(
         from .relax.vm_build import build
 
         return build(
-            source, target, quantize=quantize, relax_pipeline=relax_pipeline, tir_pipeline=tir_pipeline
+            source,
+            target,
+            quantize=quantize,
+            relax_pipeline=relax_pipeline,
+            tir_pipeline=tir_pipeline,
+            records=records,
         )
     if isinstance(source, PrimFunc | IRModule):
         if bits:
             raise ArgumentError("quantize is for models, and kernels have no weights")
-        return build_functions(source, target, schedule=True)
+        return build_functions(source, target, schedule=True, records=records)
     if progress is not None and not callable(progress):
         raise ArgumentError(
             f"progress must be a function of (stage, done, total), got {type(progress).__name__}"
@@ -102,7 +112,7 @@ def compile(
         bits = 0
     functions = {"main": import_model(source, shapes, report_progress)}
     executable = compile_graphs(
-        functions, target, winograd=winograd, weight_bits=bits, progress=report_progress
+        functions, target, winograd=winograd, weight_bits=bits, progress=report_progress, records=records
     )
     executable._findings |= findings
     return executable
@@ -115,11 +125,16 @@ def compile_graphs(
     winograd: bool = True,
     weight_bits: int = 0,
     progress: Callable[[str, int, int], object] = lambda *_: None,
+    records: RecordsLike = None,
 ) -> Executable:
     """Compiles a front end's graphs into one artifact. The first is the one that a loaded model runs.
 
     It empties the graphs, so that each weight is freed as soon as it has been folded or packed.
     """
+    machine = Target(target)._compiled()
+    guide = Guide.of(records, machine)
     return Executable(
-        _compiler.compile(dict(functions), Target(target)._compiled(), bool(winograd), weight_bits, progress)
+        guide.checked(
+            _compiler.compile(dict(functions), machine, bool(winograd), weight_bits, progress, guide.native)
+        )
     )

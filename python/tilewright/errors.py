@@ -48,6 +48,10 @@ class InternalError(Error, RuntimeError):
     """A fault in Tilewright itself."""
 
 
+class RecordWarning(UserWarning):
+    """A tuning record is not used. The kernel gets the rules' own schedule instead."""
+
+
 class RPCError(Error, RuntimeError):
     """A session with a remote device, or a connection to a tracker, has failed or ended."""
 

@@ -12,7 +12,7 @@
 namespace tw {
 
 BuiltModule::BuiltModule(const std::vector<PrimFunc>& functions, Target target, bool schedule,
-                         const Lowering& lowering)
+                         const Lowering& lowering, const Records& records)
     : target_(std::move(target)) {
   require(!functions.empty(), "there is no function to build");
   std::set<std::string> names;
@@ -23,7 +23,9 @@ BuiltModule::BuiltModule(const std::vector<PrimFunc>& functions, Target target, 
     require(names.insert(func.name).second, "two functions are named {:?}", func.name);
     verify(func);
 
-    ScheduledKernel kernel = prepare_given_kernel(func, target_, schedule);
+    const KernelSource source{func};
+    ScheduledKernel kernel = schedule ? source.follow(target_, source.decisions_in(records))
+                                      : prepare_given_kernel(func, target_, false);
     if (lowering) {
       auto [lowered, notes] = lowering(kernel.func);
       kernel.func = std::move(lowered);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codegen/backend.h"
+#include "optimize/kernel_job.h"
 
 namespace tw {
 
@@ -16,7 +17,7 @@ class BuiltModule {
  public:
   /// The first function is the entry. With `schedule`, the rules schedule each that has no schedule yet.
   BuiltModule(const std::vector<PrimFunc>& functions, Target target, bool schedule,
-              const Lowering& lowering = {});
+              const Lowering& lowering = {}, const Records& records = {});
 
   /// Made on demand, so that a module that is kept holds no file descriptor.
   ArtifactFile file() const { return assemble(library_); }

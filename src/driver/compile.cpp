@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/backend.h"
+#include "driver/lost_nodes.h"
 #include "driver/report.h"
 #include "graph/compound.h"
 #include "graph/pattern.h"
@@ -34,19 +35,26 @@ Executable build(std::vector<GraphFunction> functions, const Target& target, con
       return choose_textures(choose_layouts(fuse(graph), target), target);
     });
   }
-  const std::vector<CompiledKernel> kernels = compile_kernels(
-      functions, target, [&](int64_t done, int64_t total) { progress("compiling kernels", done, total); });
+  const Guide& guide = options.guide;
+  std::vector<CompiledKernel> kernels = distinct_kernels(functions);
+  compile_kernels(kernels, target, guide.records,
+                  [&](int64_t done, int64_t total) { progress("compiling kernels", done, total); });
 
   progress("packing weights", 0, 1);
   auto [artifact, arena_bytes] = lower_to_host(functions, kernels);
   const int64_t weight_bytes = artifact.weights.size();
   std::vector<std::string> objects;
+  const ExampleSizes sizes =
+      guide.example ? ExampleSizes(functions[0].graph, *guide.example) : ExampleSizes();
   Unit code;
+  std::vector<Unit> units;
+  std::vector<Trial> trials;
   for (const CompiledKernel& kernel : kernels) {
     objects.push_back(kernel.object);
-    code.append(kernel.unit);
+    code.append(units.emplace_back(kernel.unit));
+    if (guide.wants_trials && Trial::suits(kernel, sizes)) trials.emplace_back(kernel, target, sizes);
   }
-  bool reach_outside = std::ranges::any_of(kernels, &CompiledKernel::reaches_outside);
+  bool reach_outside = code.reaches_outside();
   std::string header;
   if (options.ahead_of_time) {
     NativeHost host = compile_host_program(artifact, kernels, target, *options.ahead_of_time);
@@ -60,10 +68,14 @@ Executable build(std::vector<GraphFunction> functions, const Target& target, con
     objects.push_back(generate({}, target, Output::Object));
   if (!objects.empty()) artifact.variants.push_back(link_kernels(objects, target, reach_outside));
   std::string report = artifact.report =
-      write_report(target, kernels, arena_bytes, weight_bytes, options.interface);
+      write_report(target, functions, kernels, arena_bytes, weight_bytes, options.interface, sizes);
   functions.clear();  // Now each folded constant is freed as soon as it is packed.
-  Executable executable{ArtifactFile(std::move(artifact)), std::move(report), std::move(code),
-                        std::move(header)};
+  Executable executable{ArtifactFile(std::move(artifact)),
+                        std::move(report),
+                        std::move(code),
+                        std::move(header),
+                        std::move(units),
+                        std::move(trials)};
   progress("packing weights", 1, 1);
   return executable;
 }
@@ -136,7 +148,7 @@ Executable compile(std::vector<GraphFunction> functions, const Target& target, c
     require(std::ranges::count(functions, function.name, &GraphFunction::name) == 1,
             "two functions are named {:?}", function.name);
     function.graph = apply_nested(function.graph, [&](const Graph& graph) {
-      return simplify_graph(graph, target, options, derived, progress);
+      return restore_lost_nodes(graph, simplify_graph(graph, target, options, derived, progress));
     });
   }
   progress("optimising the graph", 1, 1);

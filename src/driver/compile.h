@@ -5,6 +5,7 @@
 
 #include "codegen/artifact/artifact.h"
 #include "driver/ahead_of_time.h"
+#include "driver/trial.h"
 #include "graph/graph.h"
 #include "target/target.h"
 
@@ -16,9 +17,19 @@ using Progress = FunctionRef<void(std::string_view, int64_t, int64_t)>;
 
 struct Executable {
   ArtifactFile file;
-  std::string report;  ///< JSON, which the file holds too.
-  Unit code;           ///< All of it, lowered.
-  std::string header;  ///< Of the C interface, if there is one.
+  std::string report;         ///< JSON, which the file holds too.
+  Unit code;                  ///< All of it, lowered.
+  std::string header;         ///< Of the C interface, if there is one.
+  std::vector<Unit> kernels;  ///< The parts of `code`, in the report's order.
+  std::vector<Trial> trials;
+};
+
+/// What the tuner and the profiler add to a compilation.
+struct Guide {
+  Records records;
+  /// With these, the report gives the costs of a model with symbolic dimensions too.
+  std::optional<ExampleShapes> example;
+  bool wants_trials = false;  ///< They keep the weights alive as they were before packing.
 };
 
 struct CompileOptions {
@@ -26,6 +37,7 @@ struct CompileOptions {
   std::string interface;  ///< JSON for the report, from which an executor learns how to call the functions.
   std::optional<AheadOfTime> ahead_of_time;
   int64_t weight_bits = 0;  ///< 4 or 8 for `quantize_weights`, or 0.
+  Guide guide;
 };
 
 /// The functions share their kernels and weights, and the first is the one that a loaded model runs. The same

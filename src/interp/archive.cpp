@@ -118,6 +118,8 @@ struct Reader {
 std::string write_archive(const PrimFunc& func) {
   Writer writer;
   writer.fields(func);
+  writer.fields(func.scalar_positions);
+  writer.fields(func.attributes);
   return writer.text;
 }
 
@@ -126,6 +128,9 @@ PrimFunc read_archive(std::string_view text) {
   Reader reader{text.substr(kHeader.size())};
   PrimFunc func;
   transfer(reader, func);
+  if (reader.text.empty()) return func;  // The first release wrote no more.
+  transfer(reader, func.scalar_positions);
+  transfer(reader, func.attributes);
   return func;
 }
 

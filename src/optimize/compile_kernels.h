@@ -1,33 +1,32 @@
 #pragma once
 
-#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "autoschedule/autoschedule.h"
-#include "codegen/unit.h"
 #include "graph/graph.h"
+#include "optimize/kernel_job.h"
 
 namespace tw {
 
 /// One function of the artifact, which any number of bindings call.
-struct CompiledKernel {
-  std::string name;                     ///< Also its symbol.
+struct CompiledKernel : BuiltKernel {
+  std::string name;  ///< Also its symbol.
+  KernelSource source;
+  const Graph* graph = nullptr;         ///< Of the first of the callers.
   std::vector<const Binding*> callers;  ///< In order.
-  std::optional<double> flops;          ///< Of one call, unless that is symbolic.
   std::vector<Buffer> buffers;          ///< The inputs, and then the results.
-  std::vector<IndexMap> layouts;        ///< Of those.
-  std::vector<Scope> scopes;
-  std::string trace;
-  std::vector<std::string> notes;
-  Unit unit;
-  std::string object;  ///< A relocatable ELF file.
-  bool reaches_outside = false;
 };
 
-/// Schedules, lowers and compiles each distinct kernel once, on all CPUs. They come in the order of their
-/// first calls. `progress` is called on this thread with the number done and the total.
-std::vector<CompiledKernel> compile_kernels(const std::vector<GraphFunction>& functions, const Target& target,
-                                            FunctionRef<void(int64_t, int64_t)> progress);
+/// Whether running the binding is a call of a kernel.
+bool has_kernel(const Binding& binding);
+
+/// The distinct kernels, not yet built, in the order of their first calls.
+std::vector<CompiledKernel> distinct_kernels(const std::vector<GraphFunction>& functions);
+
+/// Schedules, lowers and compiles them, on all CPUs. `progress` is called on this thread with the number done
+/// and the total. If the target cannot do some, the error names them all.
+void compile_kernels(std::span<CompiledKernel> kernels, const Target& target, const Records& records,
+                     FunctionRef<void(int64_t, int64_t)> progress);
 
 }  // namespace tw

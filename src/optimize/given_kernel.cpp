@@ -33,7 +33,8 @@ PrimFunc checked_for_cpu(PrimFunc func) {
 
 }  // namespace
 
-ScheduledKernel prepare_given_kernel(const PrimFunc& func, const Target& target, bool schedule) {
+ScheduledKernel prepare_given_kernel(const PrimFunc& func, const Target& target, bool schedule,
+                                     const Decisions& decisions) {
   ScheduledKernel as_given{checked_for_cpu(func), std::vector<IndexMap>(func.buffers.size())};
   if (target.is_gpu()) as_given.func.body = codegen::give_memory_to_threads(func.body);
   if (!schedule || has_schedule(func)) return as_given;
@@ -41,7 +42,7 @@ ScheduledKernel prepare_given_kernel(const PrimFunc& func, const Target& target,
     return !buffer->strides.empty() || buffer->elem_offset;
   };
   if (!has_effects(func.body) && std::ranges::none_of(func.buffers, is_laid_out))
-    return autoschedule(as_given.func, target, std::vector<Storage>(func.buffers.size()));
+    return autoschedule(as_given.func, target, std::vector<Storage>(func.buffers.size()), decisions);
   as_given.notes.emplace_back("the kernel is left scalar, since it makes calls or has strided arguments");
   return as_given;
 }

@@ -45,6 +45,12 @@ onnx.save(onnx.parser.parse_model(text), "model.onnx")
     "passes.md": PRODUCT,
     "runtime.md": 'tw.compile("model.onnx").export_library("resnet50.so")',
     "schedules.md": PRODUCT,
+    "tools.md": f"{PRODUCT}sch = tir.Schedule(func)",
+    "tuning.md": f"""{PRODUCT}
+import functools, types
+shapes = {{"input": image.shape}}
+tw = types.SimpleNamespace(compile=tw.compile, tune=functools.partial(tw.tune, trials=2, threads=1))
+""",
 }
 
 

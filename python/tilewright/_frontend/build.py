@@ -12,6 +12,7 @@ from ..executable import Executable
 from ..ir import IRModule
 from ..ir.transform import PassContext, PassInfo
 from ..target.target import Target, TargetLike
+from ..tuning.guide import Guide, RecordsLike
 from .data import as_tensors, form_of
 from .expr import Expr, Function, MatchCast, SeqExpr, Var
 from .infer import type_of
@@ -100,6 +101,7 @@ def build_module(
     names: list[str] | None = None,
     ahead_of_time: _compiler.AheadOfTime | None = None,
     weight_bits: int = 0,
+    records: RecordsLike = None,
     **interface: object,
 ) -> BuiltModel:
     """Compiles the functions `names`, by default all that are not private."""
@@ -118,10 +120,11 @@ def build_module(
     interface["functions"] = {name: forms for name, (_, forms) in lowered.items()}
     pairs = [(name, graph) for name, (graph, _) in lowered.items()]
     winograd = PassContext.current().enables(PassInfo(3, "AlterOpLayout"))
+    guide = Guide.of(records, machine)
     artifact = _compiler.compile_for_executor(
-        pairs, machine, winograd, json.dumps(interface), ahead_of_time, weight_bits
+        pairs, machine, winograd, json.dumps(interface), ahead_of_time, weight_bits, guide.native
     )
-    return BuiltModel(artifact, chosen)
+    return BuiltModel(guide.checked(artifact), chosen)
 
 
 class VMExecutable(Executable):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ArgumentError, FileError, InputError
+from ._display import note
 
 Array = NDArray[Any]
 
@@ -66,6 +67,26 @@ def read_inputs(arguments: Iterable[str]) -> dict[str | None, Array]:
                 raise ArgumentError(f"{problem}; write each once, as --input NAME=FILE")
             inputs[key] = array
     return inputs
+
+
+def converted(name: str, array: Array, dtype: Any) -> Array:
+    """numpy writes float64 and int64 by default, so a file's type gives way if its values fit."""
+    if dtype is None or array.dtype.kind not in "biuf" or np.can_cast(array.dtype, dtype, "equiv"):
+        return array
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = array.astype(dtype)
+        may_round = array.dtype.kind == "f" and "float" in str(result.dtype)
+        fits = (
+            np.array_equal(np.isfinite(result), np.isfinite(array))
+            if may_round
+            else np.array_equal(result, array)
+        )
+    if not fits:
+        raise InputError(
+            f"input {name!r} has dtype {array.dtype}, with values that the model's {dtype} cannot hold"
+        )
+    note(f"Input {name!r} is converted from {array.dtype} to {dtype}")
+    return result
 
 
 def write_outputs(path: Path, outputs: Mapping[str, Array]) -> None:

@@ -11,20 +11,33 @@ from typing import Any
 import click
 import numpy as np
 
-from .._measure import Shapes
+from .._format import counted, duration, shorten, size, specs_json, table
+from .._setting import is_artifact
 from ..errors import ArgumentError
 from ..runtime.model import Model, TensorSpec
 from ._arrays import Array, write_outputs
-from ._display import counted, duration, progress_bar, say, say_json, shorten, size, specs_json, table
-from ._options import compile_source, is_artifact, model_options, prepare, refuse_overwrite, running_options
+from ._display import examples, progress_bar, say, say_json
+from ._options import (
+    compile_options,
+    compile_source,
+    model_options,
+    prepare,
+    refuse_overwrite,
+    running_options,
+)
 
 
-@click.command("compile")
+@click.command(
+    "compile",
+    epilog=examples(
+        "compile model.onnx --shape input=1x3x224x224 -o model.so",
+        "compile model.onnx --target hexagon-v73 --records tuning.db",
+    ),
+)
 @model_options
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: the model's name with .so]")
-@click.option("--no-winograd", is_flag=True, help="Keep every convolution direct: slower, but smaller.")
 def compile_model(
-    source: Path, target: str | None, shapes: Shapes, as_json: bool, output: Path | None, no_winograd: bool
+    source: Path, target: str | None, as_json: bool, output: Path | None, **options: Any
 ) -> None:
     """Compile an ONNX model to one file that the runtime loads."""
     if source.is_file() and is_artifact(source):
@@ -32,7 +45,7 @@ def compile_model(
     output = output or Path(f"{source.stem}.so")
     refuse_overwrite(source, output)
     start = time.perf_counter()
-    executable = compile_source(source, target, shapes, winograd=not no_winograd)
+    executable = compile_source(source, target, **compile_options(options))
     executable.export_library(output)
     seconds = time.perf_counter() - start
 
@@ -59,7 +72,12 @@ def _specs(arrays: dict[str, Array]) -> list[TensorSpec]:
     return [TensorSpec(name, array.dtype, array.shape) for name, array in arrays.items()]
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "run model.so --input input=x.npy --output out.npz",
+        "run model.onnx --target hexagon-v73 --device simulator",
+    )
+)
 @model_options
 @running_options
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Save the outputs, as .npz or .npy.")
@@ -100,7 +118,7 @@ def _time_kernels(model: Model, inputs: dict[str, Array], runs: int) -> list[dic
     ]
 
 
-@click.command()
+@click.command(epilog=examples("bench model.so --threads 2", "bench model.onnx --device cuda:0 --json"))
 @model_options
 @running_options
 @click.option("--seconds", type=float, default=2.0, show_default=True, help="How long to measure.")

@@ -1,22 +1,18 @@
-"""What the command prints. Names come from models, so control characters are shown and never obeyed."""
+"""What the command prints."""
 
 from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from ..runtime.model import TensorSpec
+from .._format import printable
 
 Progress = Callable[[str, int, int], None]
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(*lines: str) -> None:
@@ -30,52 +26,13 @@ def note(*lines: str) -> None:
         click.echo(printable(line), err=True)
 
 
+def examples(*commands: str) -> str:
+    """The end of a command's help. Click wraps no paragraph that starts with a backspace."""
+    return "\n".join(["\b", "Examples:", *(f"  tilewright {command}" for command in commands)])
+
+
 def say_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
-
-
-def table(rows: Sequence[Sequence[str]], align: str) -> list[str]:
-    """Lines of aligned columns. `align` has a `<` or `>` for each."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
-
-
-def shorten(text: str, width: int = 72) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def _scaled(value: float, step: int, units: Sequence[str]) -> str:
-    for unit in units[:-1]:
-        if value < 999.5:
-            return f"{value:.3g} {unit}"
-        value /= step
-    return f"{value:.3g} {units[-1]}" if value < 999.5 else f"{value:.0f} {units[-1]}"
-
-
-def duration(seconds: float) -> str:
-    return _scaled(seconds * 1e6, 1000, ["us", "ms", "s"])
-
-
-def size(count: int) -> str:
-    return _scaled(count, 1024, ["B", "KiB", "MiB", "GiB"])
-
-
-def operations(count: float) -> str:
-    return _scaled(count, 1000, ["FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP"])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def specs_json(specs: Iterable[TensorSpec]) -> list[dict[str, Any]]:
-    return [{"name": name, "dtype": str(dtype), "shape": list(shape)} for name, dtype, shape in specs]
 
 
 @contextmanager

@@ -12,11 +12,12 @@ import click
 import numpy as np
 
 from .. import nd, rpc
+from .._format import counted, table
 from ..contrib import ndk
 from ..errors import Error, UnsupportedError
 from ..rpc import adb
 from ..runtime import cpu, device
-from ._display import counted, say, say_json, table
+from ._display import examples, say, say_json
 
 _ARM = "llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a710"
 
@@ -137,7 +138,7 @@ def _examine(name: str) -> Finding:
         return Finding(name, False, " ".join(str(error).split()))
 
 
-@click.command()
+@click.command(epilog=examples("doctor", "doctor --json"))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 def doctor(as_json: bool) -> None:
     """Say which targets, emulators and devices work here, and how to get the rest."""

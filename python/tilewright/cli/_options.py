@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,17 +11,34 @@ import click
 
 from .._measure import Shapes, random_inputs
 from .._runtime import MAX_THREADS, read_manifest
+from .._setting import is_artifact, open_device, refuse_for_artifact, simulated_target, target_of
 from ..errors import ArgumentError
-from ..runtime import Device
-from ..runtime import device as named_device
-from ..runtime.model import Model, TensorSpec, load
-from ._arrays import Array, read_inputs
+from ..runtime.model import Model, TensorSpec, _artifact_path, _refuse_unknown, load
+from ._arrays import Array, converted, read_inputs
 from ._display import note, progress_bar
 
 if TYPE_CHECKING:
     from ..compiler import Executable
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_TARGETS = (
+    "cpu",
+    "c",
+    "interp",
+    "cuda",
+    "opencl",
+    "vulkan",
+    "adreno",
+    "adreno-vulkan",
+    "hexagon-v68",
+    "hexagon-v73",
+)
+_DEVICES = ("cpu", "cuda", "opencl", "vulkan", "simulator")
+
+
+def _completing(words: Sequence[str]) -> Callable[[object, object, str], list[str]]:
+    return lambda _context, _parameter, start: [word for word in words if word.startswith(start.lower())]
 
 
 def parse_shape(text: str) -> tuple[int, ...]:
@@ -74,10 +88,30 @@ def model_options(command: Command) -> Command:
     return _apply(
         command,
         click.argument("source", metavar="MODEL", type=click.Path(path_type=Path, readable=False)),
-        click.option("--target", help="What to compile for.  [default: cpu]"),
+        click.option(
+            "--target", shell_complete=_completing(_TARGETS), help="What to compile for.  [default: cpu]"
+        ),
         shape_option,
+        click.option(
+            "--no-winograd", is_flag=True, help="Keep every convolution direct: slower, but smaller."
+        ),
+        click.option(
+            "--quantize",
+            metavar="TYPE",
+            shell_complete=_completing(("int4", "int8")),
+            help="Round the weights to int4 or int8.",
+        ),
+        click.option(
+            "--records", type=click.Path(path_type=Path, readable=False), help="The file that `tune` writes."
+        ),
         click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
     )
+
+
+def compile_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Removes those of `model_options` that are keywords of `compile`, and returns the given ones."""
+    given = {name: value for name in ("shapes", "quantize", "records") if (value := options.pop(name))}
+    return given | ({"winograd": False} if options.pop("no_winograd") else {})
 
 
 def running_options(command: Command) -> Command:
@@ -88,11 +122,13 @@ def running_options(command: Command) -> Command:
             "files",
             multiple=True,
             metavar="[NAME=]FILE",
+            shell_complete=click.Path().shell_complete,
             help="A .npy, .npz or .pb file. May be repeated.  [default: random data]",
         ),
         click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random inputs."),
         click.option(
             "--device",
+            shell_complete=_completing(_DEVICES),
             help="cpu, cuda:N, opencl:N, vulkan:N, simulator, rpc://HOST:PORT, tracker://HOST:PORT/KEY "
             "or adb:SERIAL.",
         ),
@@ -100,79 +136,82 @@ def running_options(command: Command) -> Command:
     )
 
 
-def is_artifact(path: Path) -> bool:
-    if path.suffix.lower() == ".so":
-        return True
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
-def refuse_for_artifact(source: Path, option: str, value: object) -> None:
-    if value:
-        raise ArgumentError(f"'{source}' is compiled already, so {option} does not apply")
-
-
 def refuse_overwrite(source: Path, output: Path) -> None:
     if source.exists() and output.exists() and source.samefile(output):
         raise ArgumentError(f"the output '{output}' would replace the model")
 
 
-def compile_source(source: Path, target: str | None, shapes: Shapes, winograd: bool = True) -> Executable:
+def compile_source(
+    source: Path, target: str | None, shapes: Shapes | None = None, **options: Any
+) -> Executable:
     with progress_bar("starting") as progress:
         from ..compiler import compile
 
         target = "cpu" if target is None else target
-        return compile(source, target, shapes=shapes or None, winograd=winograd, progress=progress)
+        return compile(source, target, shapes=shapes or None, progress=progress, **options)
 
 
-def _open_device(name: str | None, source: Path, target: str | None) -> Any:
-    if name is None or name.strip().lower() != "simulator":
-        return None if name is None else named_device(name)
+def _declared_types(source: Path) -> dict[str, Any]:
+    """The dtype of each input of a model or an artifact, or None for one that numpy lacks."""
     if is_artifact(source):
-        triple, features, _ = read_manifest(os.fsencode(source))["variants"][0]
-        target = f"llvm -mtriple={triple}" + (f" -mattr=+{features.replace(',', ',+')}" if features else "")
-        if triple.startswith("hexagon"):
-            target = json.loads(read_manifest(os.fsencode(source))["report"])["target"]
-    if target is None:
-        raise ArgumentError("--device simulator needs the --target to simulate")
-    return import_module("..rpc", __package__).simulate(target).device
+        return {name: dtype for name, dtype, _ in read_manifest(_artifact_path(source))["inputs"]}
+    from ..onnx._files import ORDINARY_TYPES, read_model, text
+    from ..onnx._importer import model_inputs
+
+    infos = model_inputs(read_model(source))
+    return {text(info.name): ORDINARY_TYPES.get(info.type.tensor_type.elem_type) for info in infos}
+
+
+def given_inputs(source: Path, files: Sequence[str], seed: int) -> dict[str, Array] | None:
+    """The arrays of --input, with their inputs' names and types. Says so if there are none."""
+    if not files:
+        note(f"No --input was given, so the inputs are random data from seed {seed}")
+        return None
+    given, types = read_inputs(files), _declared_types(source)
+    inputs = {name: array for name, array in given.items() if name is not None}
+    _refuse_unknown(inputs, types)
+    if None in given:
+        unfilled = [name for name in types if name not in inputs]
+        if len(unfilled) != 1:
+            names = ", ".join(map(repr, types)) or "none"
+            raise ArgumentError(f"write --input NAME=FILE; the model's inputs are {names}")
+        inputs[unfilled[0]] = given[None]
+    return {name: converted(name, array, types[name]) for name, array in inputs.items()}
+
+
+def fix_shapes(source: Path, compiling: dict[str, Any], inputs: dict[str, Array] | None) -> None:
+    """Has an ONNX model compiled for the shapes of its input files."""
+    if inputs and not is_artifact(source):
+        compiling["shapes"] = {name: array.shape for name, array in inputs.items()} | compiling.get(
+            "shapes", {}
+        )
 
 
 def prepare(
     *,
     source: Path,
     target: str | None,
-    shapes: Shapes,
     files: Sequence[str],
     seed: int,
     device: str | None,
     threads: int | None,
+    **options: Any,
 ) -> tuple[Model, dict[str, Array]]:
     """Loads the model, compiled first for the inputs' shapes if need be, and reads or makes up its inputs."""
-    place = _open_device(device, source, target)
-    given = read_inputs(files)
-    inputs = {name: array for name, array in given.items() if name is not None}
+    compiling = compile_options(options)
+    inputs = given_inputs(source, files, seed) if files else None
+    fix_shapes(source, compiling, inputs)
+    shapes = compiling.pop("shapes", {})
     if is_artifact(source):
-        refuse_for_artifact(source, "--target", target)
-        model = load(source, place, threads=threads)
+        refuse_for_artifact(source, target=target, **compiling)
+        model = load(source, open_device(device, simulated_target(source, device)), threads=threads)
     else:
-        known = {name: array.shape for name, array in inputs.items()} | dict(shapes)
-        if target is None and hasattr(place, "session"):
-            target = place.session.target
-        elif target is None and place is not None:
-            target = Device.MASK2STR[place.device_type]
-        model = load(compile_source(source, target, known), place, threads=threads)
-
-    if not files:
+        place = open_device(device, target) if device else None
+        model = load(
+            compile_source(source, target or target_of(place), shapes, **compiling), place, threads=threads
+        )
+    if inputs is None:
         inputs = random_inputs(model.inputs, shapes, seed)
         made = ", ".join(str(TensorSpec(name, array.dtype, array.shape)) for name, array in inputs.items())
         note(f"No --input was given, so the inputs are random data from seed {seed} ({made})")
-    elif None in given:
-        unfilled = [spec.name for spec in model.inputs if spec.name not in inputs]
-        if len(unfilled) != 1:
-            names = ", ".join(repr(spec.name) for spec in model.inputs) or "none"
-            raise ArgumentError(f"write --input NAME=FILE; the model's inputs are {names}")
-        inputs[unfilled[0]] = given[None]
     return model, inputs

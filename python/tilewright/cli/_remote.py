@@ -11,7 +11,7 @@ import click
 from ..rpc import connect_tracker
 from ..rpc._options import TRACKER_PORT, split_address
 from ..rpc._process import PROGRAM, arguments
-from ._display import say, say_json
+from ._display import examples, say, say_json
 
 _host = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 _key_file = click.option("--key-file", help="The shared key.  [default: ~/.config/tilewright/rpc.key]")
@@ -23,7 +23,7 @@ def _become(mode: str, options: dict[str, object]) -> NoReturn:
     os.execv(PROGRAM, [str(PROGRAM), *arguments(mode, options)])
 
 
-@click.command()
+@click.command(epilog=examples("server --port 9091", "server --host 0.0.0.0 --tracker lab:9190 --key boards"))
 @_host
 @click.option("--port", type=_PORT, default=9091, show_default=True, help="0 takes any free one.")
 @click.option("--port-end", type=_PORT, help="Try the ports below this one too.")
@@ -43,7 +43,7 @@ def server(tracker: str | None, custom_addr: str | None, **options: object) -> N
     )
 
 
-@click.command()
+@click.command(epilog=examples("tracker --host 0.0.0.0 --port 9190"))
 @_host
 @click.option("--port", type=_PORT, default=TRACKER_PORT, show_default=True, help="0 takes any free one.")
 @click.option("--port-end", type=_PORT, help="Try the ports below this one too.")
@@ -53,7 +53,7 @@ def tracker(**options: object) -> None:
     _become("tracker", {name.replace("_", "-"): value for name, value in options.items()})
 
 
-@click.command()
+@click.command(epilog=examples("devices --tracker lab:9190"))
 @click.option(
     "--tracker", metavar="HOST:PORT", help="[default: TILEWRIGHT_TRACKER_HOST and _PORT, or 127.0.0.1:9190]"
 )

@@ -19,6 +19,7 @@ from ..runtime.model_module import HostModule
 from ..runtime.module import Module, StrPath, checked_path
 from ..target.target import Target, TargetLike
 from ..tir import PrimFunc
+from ..tuning.guide import Guide, RecordsLike
 from .lowering import lower as lower
 from .lowering import lowering_for_build
 from .lowering import schedule_to_module as schedule_to_module
@@ -54,13 +55,24 @@ class DeviceCode(HostModule):
 class BuiltModule(Module):
     """What `build` gives: a module that also has its source, and can be saved."""
 
-    def __init__(self, functions: Sequence[PrimFunc], target: Target, *, schedule: bool = False) -> None:
+    def __init__(
+        self,
+        functions: Sequence[PrimFunc],
+        target: Target,
+        *,
+        schedule: bool = False,
+        records: RecordsLike = None,
+    ) -> None:
+        machine = target._compiled()
+        guide = Guide.of(records, machine)
         built = self._built = _compiler.BuiltModule(
-            functions,
-            target._compiled(),
+            [guide.replayed(function, machine) for function in functions],
+            machine,
             schedule,
             lowering_for_build(target),
+            guide.decisions,
         )
+        guide.warn_of_skipped(built.notes)
         load = cache(lambda: built.load(lambda path: _runtime.Library(os.fsencode(path), b"the module")))
         super().__init__([function.name for function in functions], load)
         self.type_key = target.kind.name
@@ -187,6 +199,7 @@ def build_functions(
     binds: object = None,
     *,
     schedule: bool = False,
+    records: RecordsLike = None,
 ) -> BuiltModule:
     functions = _functions_of(source, args, name, binds)
     functions.sort(key=lambda f: (not f.attrs.get("tir.is_entry_func"), f.name != "main"))
@@ -194,7 +207,7 @@ def build_functions(
         str(getattr(f.attrs["target"], "value", f.attrs["target"])) for f in functions if "target" in f.attrs
     )
     chosen = Target.current() or next(own_targets, "llvm") if target is None else target
-    return BuiltModule(functions, Target(chosen), schedule=schedule)
+    return BuiltModule(functions, Target(chosen), schedule=schedule, records=records)
 
 
 def build(

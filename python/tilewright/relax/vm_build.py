@@ -8,6 +8,7 @@ from .._frontend.build import VMExecutable, as_module, build_module
 from .._quantize import weight_bits
 from ..errors import ArgumentError
 from ..target.target import TargetLike
+from ..tuning.guide import RecordsLike
 from .pipeline import get_pipeline
 from .transform import BindParams
 
@@ -23,6 +24,7 @@ def build(
     tir_pipeline: object = None,
     system_lib: bool | None = None,
     quantize: str | None = None,
+    records: RecordsLike = None,
 ) -> VMExecutable:
     """Compiles the functions that are not private, with `params` as constants of "main".
 
@@ -37,4 +39,4 @@ def build(
     for each in (pipeline, relax_pipeline, tir_pipeline):
         if each is not None:
             module = (each if callable(each) else get_pipeline(str(each)))(module)
-    return VMExecutable(build_module(module, target, weight_bits=weight_bits(quantize)))
+    return VMExecutable(build_module(module, target, weight_bits=weight_bits(quantize), records=records))

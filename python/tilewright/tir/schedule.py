@@ -235,6 +235,10 @@ class Schedule:
 
     # Sampling. The trace holds the values that were drawn, in the steps that use them.
 
+    def _draw(self, kind: str, options: Sequence[int], weights: Sequence[float] | None = None) -> int:
+        """Every sample comes from here, which is where the tuner steps in."""
+        return self._random.choices(options, weights)[0] if weights else self._random.choice(options)
+
     def sample_categorical(
         self, candidates: Sequence[int], probs: Sequence[float], decision: int | None = None
     ) -> int:
@@ -243,7 +247,7 @@ class Schedule:
             raise ScheduleError(
                 "sample_categorical: needs a weight for each candidate, and a decision among them"
             )
-        return self._random.choices(candidates, probs)[0] if decision is None else candidates[decision]
+        return self._draw("categorical", candidates, probs) if decision is None else candidates[decision]
 
     def sample_perfect_tile(
         self, loop: LoopRV, n: int, max_innermost_factor: int = 16, decision: Sequence[int] | None = None
@@ -258,7 +262,7 @@ class Schedule:
             small = [d for d in range(1, math.isqrt(rest) + 1) if rest % d == 0]
             limit = max_innermost_factor if not factors and max_innermost_factor > 0 else rest
             choices = sorted({f for d in small for f in (d, rest // d) if f <= limit}) or [1]
-            factor = math.gcd(decision[position], rest) if decision else self._random.choice(choices)
+            factor = math.gcd(decision[position], rest) if decision else self._draw("tile", choices)
             factors.insert(0, factor)
             rest //= factor
         return [rest, *factors]

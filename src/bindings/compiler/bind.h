@@ -11,5 +11,6 @@ void bind_graph(nanobind::module_& module);
 void bind_language(nanobind::module_& compiler);
 void bind_schedule(nanobind::module_& compiler);
 void bind_te(nanobind::module_& compiler);
+void bind_tuning(nanobind::module_& module);
 
 }  // namespace tw::bindings

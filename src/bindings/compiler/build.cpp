@@ -2,30 +2,22 @@
 #include "driver/build.h"
 
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/compiler/bind.h"
+#include "bindings/compiler/bytes.h"
 #include "bindings/compiler/casters.h"
 #include "codegen/link.h"
 #include "codegen/llvm/compile.h"
 #include "interp/stub.h"
-#include "support/function_ref.h"
 
 namespace tw::bindings {
 namespace {
 
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-/// Runs `produce` while other Python threads go on.
-nb::bytes bytes_from(FunctionRef<std::string()> produce) {
-  const std::string result = [&] {
-    const nb::gil_scoped_release released;
-    return produce();
-  }();
-  return nb::bytes(result.data(), result.size());
-}
 
 }  // namespace
 
@@ -40,11 +32,11 @@ void bind_build(nb::module_& module) {
       .def(
           "__init__",
           [](BuiltModule* self, const std::vector<PrimFunc>& functions, const Target& target, bool schedule,
-             const Lowering& lowering) {
+             const Lowering& lowering, const Records& records) {
             const nb::gil_scoped_release released;
-            new (self) BuiltModule(functions, target, schedule, lowering);
+            new (self) BuiltModule(functions, target, schedule, lowering, records);
           },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def_prop_ro("notes", &BuiltModule::notes)
       .def("load", [](const BuiltModule& self, const nb::callable& open) { return open(self.file().path()); })
       .def("save", [](const BuiltModule& self, const nb::bytes& path) { self.file().save(text_of(path)); })

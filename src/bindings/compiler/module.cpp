@@ -30,4 +30,5 @@ NB_MODULE(_compiler, module) {
   bind_te(module);
   bind_build(module);
   bind_executors(module);
+  bind_tuning(module);
 }

@@ -12,23 +12,6 @@ from onnx import helper
 from small_models import assert_dense_outputs, dense_inputs, dense_model, make_model, save, unary_model
 
 import tilewright as tw
-from tilewright.cli import main
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
-    """Runs the command in an empty folder, checks its exit code, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, code=0):
-        monkeypatch.setattr(sys, "argv", ["tilewright", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == code, printed.err
-        return printed
-
-    return run
 
 
 def test_compile_then_run_gives_the_right_outputs(cli, dense_onnx):
