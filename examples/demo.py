@@ -23,7 +23,7 @@ import tilewright as tw
 from tilewright._format import counted, duration
 from tilewright._measure import Shapes, concrete_shapes, random_inputs, relative_error, time_calls
 from tilewright.cli._display import note, say
-from tilewright.cli._options import compile_source, shape_option
+from tilewright.cli._options import compile_source, named_shapes, shape_option
 
 TOLERANCE = 1e-4
 QUANTISED_TOLERANCE = 0.05  # The DSP may round a layer one step the other way, and that spreads.
@@ -153,7 +153,7 @@ def main(model: Path | None, shapes: Shapes, dsp: bool) -> None:
         if model is None:
             onnx.save(small_cnn(), path)
         try:
-            sys.exit(0 if demonstrate(path, shapes, model is None, dsp) else 1)
+            sys.exit(0 if demonstrate(path, named_shapes(path, shapes), model is None, dsp) else 1)
         except tw.Error as error:
             note(*f"error: {error}".split("\n"))
             sys.exit(1)

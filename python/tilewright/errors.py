@@ -1,5 +1,16 @@
 """Everything that Tilewright raises. Each class is a `tw.Error`, and also the builtin that fits it."""
 
+from collections.abc import Iterable
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """For a message: " (did you mean 'x'?)" if one of `known` is near `name`, and otherwise nothing."""
+    import difflib
+
+    by_lower_case = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(str(name).lower()[:200], by_lower_case, n=1)
+    return f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
+
 
 class Error(Exception):
     """The base of all of Tilewright's errors."""

@@ -45,7 +45,7 @@ def compile_model(
     output = output or Path(f"{source.stem}.so")
     refuse_overwrite(source, output)
     start = time.perf_counter()
-    executable = compile_source(source, target, **compile_options(options))
+    executable = compile_source(source, target, **compile_options(source, options))
     executable.export_library(output)
     seconds = time.perf_counter() - start
 

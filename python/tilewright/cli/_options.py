@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -58,12 +58,8 @@ def _parse_shapes(_context: object, _parameter: object, arguments: Sequence[str]
     shapes = {}
     for argument in arguments:
         name, _, shape = argument.rpartition("=")
-        if not name:
-            raise click.BadParameter(
-                f"{argument!r} names no input; write NAME=SHAPE, as in input=1x3x224x224"
-            )
         if name in shapes:
-            raise click.BadParameter(f"{name!r} is given twice")
+            raise click.BadParameter(f"{name!r} is given twice" if name else "two shapes name no input")
         shapes[name] = parse_shape(shape)
     return shapes
 
@@ -72,7 +68,7 @@ shape_option = click.option(
     "--shape",
     "shapes",
     multiple=True,
-    metavar="NAME=SHAPE",
+    metavar="[NAME=]SHAPE",
     callback=_parse_shapes,
     help="The shape of an input, as in input=1x3x224x224. May be repeated.",
 )
@@ -108,8 +104,24 @@ def model_options(command: Command) -> Command:
     )
 
 
-def compile_options(options: dict[str, Any]) -> dict[str, Any]:
+def named_shapes(source: Path, shapes: Shapes) -> Shapes:
+    """Gives a shape that came with no name to the one input that is left."""
+    named = {name: shape for name, shape in shapes.items() if name}
+    if "" in shapes:
+        named[_only_other(_declared_types(source), named, "--shape NAME=SHAPE")] = shapes[""]
+    return named
+
+
+def _only_other(names: Collection[str], taken: Collection[str], advice: str) -> str:
+    others = [name for name in names if name not in taken]
+    if len(others) != 1:
+        raise ArgumentError(f"write {advice}; the model's inputs are {', '.join(map(repr, names)) or 'none'}")
+    return others[0]
+
+
+def compile_options(source: Path, options: dict[str, Any]) -> dict[str, Any]:
     """Removes those of `model_options` that are keywords of `compile`, and returns the given ones."""
+    options["shapes"] = named_shapes(source, options["shapes"])
     given = {name: value for name in ("shapes", "quantize", "records") if (value := options.pop(name))}
     return given | ({"winograd": False} if options.pop("no_winograd") else {})
 
@@ -171,11 +183,7 @@ def given_inputs(source: Path, files: Sequence[str], seed: int) -> dict[str, Arr
     inputs = {name: array for name, array in given.items() if name is not None}
     _refuse_unknown(inputs, types)
     if None in given:
-        unfilled = [name for name in types if name not in inputs]
-        if len(unfilled) != 1:
-            names = ", ".join(map(repr, types)) or "none"
-            raise ArgumentError(f"write --input NAME=FILE; the model's inputs are {names}")
-        inputs[unfilled[0]] = given[None]
+        inputs[_only_other(types, inputs, "--input NAME=FILE")] = given[None]
     return {name: converted(name, array, types[name]) for name, array in inputs.items()}
 
 
@@ -198,7 +206,7 @@ def prepare(
     **options: Any,
 ) -> tuple[Model, dict[str, Array]]:
     """Loads the model, compiled first for the inputs' shapes if need be, and reads or makes up its inputs."""
-    compiling = compile_options(options)
+    compiling = compile_options(source, options)
     inputs = given_inputs(source, files, seed) if files else None
     fix_shapes(source, compiling, inputs)
     shapes = compiling.pop("shapes", {})

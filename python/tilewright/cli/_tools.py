@@ -42,7 +42,7 @@ def _refuse_for_kernel(files: Sequence[str], compiling: dict[str, Any]) -> None:
 def inspect(source: Path, target: str | None, as_json: bool, schedules: bool, **options: Any) -> None:
     """Say whether a model fits a target, and what it needs. Nothing is run."""
     with progress_bar("starting") as progress:
-        found = inspection.inspect(source, target, progress=progress, **compile_options(options))
+        found = inspection.inspect(source, target, progress=progress, **compile_options(source, options))
     if as_json:
         say_json(found.as_json())
     if not (as_json and found.fits):
@@ -71,7 +71,7 @@ def profile(
         refuse_overwrite(source, output)
         if not output.parent.is_dir():
             raise FileError(f"cannot write '{output}': there is no such folder")
-    compiling, inputs = compile_options(options), given_inputs(source, files, options["seed"])
+    compiling, inputs = compile_options(source, options), given_inputs(source, files, options["seed"])
     fix_shapes(source, compiling, inputs)
     with progress_bar("starting") as progress:
         found = profiling.profile(source, inputs=inputs, progress=progress, **options, **compiling)
@@ -103,7 +103,7 @@ def verify(source: Path, files: Sequence[str], as_json: bool, threads: int | Non
     from ..diagnose import verification
     from ..tir.schedule import Schedule
 
-    compiling = compile_options(options)
+    compiling = compile_options(source, options)
     if is_kernel_file(source):
         _refuse_for_kernel(files, compiling)
         func, schedule, inputs = read_kernel_file(source)
@@ -151,7 +151,7 @@ def tune(source: Path, files: Sequence[str], as_json: bool, **options: Any) -> N
     """
     from ..tuning import tuner
 
-    compiling = compile_options(options)
+    compiling = compile_options(source, options)
     records = compiling.pop("records", Path(f"{source.stem}.tuning.db"))
     refuse_overwrite(source, records)
     subject: object = source

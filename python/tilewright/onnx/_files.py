@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
-from ..errors import FileError, ModelError, UnsupportedError
+from ..errors import FileError, ModelError, UnsupportedError, suggestion
 from ..runtime.model import _encoded_path
 
 _MAX_MODEL_BYTES = 2**31 - 1  # Protobuf's own limit.
@@ -77,7 +77,10 @@ def read_model(source: str | os.PathLike[str]) -> onnx.ModelProto:
                 raise ModelError(f"{name} is not an ONNX model, which is a file of less than 2 GiB")
             content = file.read()
     except OSError as error:
-        raise FileError(f"cannot read {name}: {error.strerror}") from error
+        path = Path(os.fsdecode(source))
+        others = path.parent.glob("*.onnx") if isinstance(error, FileNotFoundError) else ()
+        hint = suggestion(path.name, (other.name for other in others if other.name != path.name))
+        raise FileError(f"cannot read {name}: {error.strerror}{hint}") from error
     if not content:
         raise ModelError(f"{name} is empty")
     for start, what in _LOOKALIKES.items():

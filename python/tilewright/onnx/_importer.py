@@ -18,7 +18,7 @@ from ._inputs import declare_inputs
 from ._integer_operators import integer_function
 from ._node import Datum, Narrow, Node, check, schema_of
 from ._operators import CONVERTERS
-from ._order import order_nodes, tensors_read
+from ._order import order_nodes, subgraphs, tensors_read
 
 NEWEST_OPSET = min(29, onnx.defs.onnx_opset_version())
 _MAX_DEPTH = 48
@@ -89,6 +89,19 @@ class _Model:
         self.builder = Builder()
         self.functions = {(_domain(f.domain), text(f.name), text(f.overload)): f for f in model.functions}
         self.nodes_converted = 0
+        self._sizes: dict[tuple[str, str, str], int] = {}
+        check(self._size(model.graph.node) <= _MAX_NODES, f"the model comes to more than {_MAX_NODES} nodes")
+
+    def _size(self, nodes: Iterable[onnx.NodeProto], depth: int = 0) -> int:
+        """With functions expanded. A few dozen that each call the next twice come to billions."""
+        total = 0
+        for node in nodes if self.functions and depth <= _MAX_DEPTH else ():
+            key = _domain(node.domain), text(node.op_type), text(node.overload)
+            if key in self.functions and key not in self._sizes:
+                self._sizes[key] = 0  # A function that calls itself is refused for its depth.
+                self._sizes[key] = self._size(self.functions[key].node, depth + 1)
+            total += 1 + self._sizes.get(key, 0) + sum(self._size(g.node, depth + 1) for g in subgraphs(node))
+        return total
 
     def run(self, shapes: object) -> Graph:
         graph, inputs = self.proto.graph, model_inputs(self.proto)

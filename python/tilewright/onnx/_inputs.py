@@ -10,7 +10,7 @@ import onnx
 
 from .._compiler import Dim
 from .._graph import Builder, Value
-from ..errors import ArgumentError, Error, ModelError, UnsupportedError
+from ..errors import ArgumentError, Error, ModelError, UnsupportedError, suggestion
 from ._files import dtype_name, text
 
 # A size, the name of a symbolic dimension, or None for one that has no name.
@@ -63,7 +63,10 @@ def _merge_shapes(declared: dict[str, _Shape | None], shapes: object) -> dict[st
     for name, value in shapes.items():
         if name not in declared:
             known = ", ".join(map(repr, declared)) or "none"
-            raise ArgumentError(f"shapes names {name!r}, which is no input; the model's inputs are {known}")
+            hint = suggestion(name, declared)
+            raise ArgumentError(
+                f"shapes names {name!r}, which is no input{hint}; the model's inputs are {known}"
+            )
         given = merged[name] = _given_shape(name, value)
         own = declared[name]
         if own is None:

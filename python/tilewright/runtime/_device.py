@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, ClassVar
 
 from .. import _runtime
-from ..errors import ArgumentError, ArtifactError, ExecutionError, UnsupportedError
+from ..errors import ArgumentError, ArtifactError, ExecutionError, UnsupportedError, suggestion
 
 if TYPE_CHECKING:
     from .model import Model
@@ -131,7 +131,8 @@ def device(dev_type: object, dev_id: int | None = None) -> Device:
         return Device(dev_type, dev_id or 0)
     parts = re.fullmatch(r"\s*([\w-]+?)(?:-v\d+)?(?::(\d+))?(?:\s.*)?", str(dev_type).lower(), re.DOTALL)
     if parts is None or parts[1] not in Device.STR2MASK:
-        raise ArgumentError(f"unknown device {dev_type!r}; the devices are {', '.join(_TYPES)}")
+        hint = suggestion(dev_type, [*_TYPES, "simulator"])
+        raise ArgumentError(f"unknown device {dev_type!r}{hint}; the devices are {', '.join(_TYPES)}")
     kind = "hexagon" if "-mtriple=hexagon" in parts[0] else parts[1]
     return Device(Device.STR2MASK[kind], int(parts[2] or 0) if dev_id is None else dev_id)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _runtime
-from ..errors import ArgumentError, ArtifactError, InputError
+from ..errors import ArgumentError, ArtifactError, InputError, suggestion
 from . import _device, ndarray
 
 __all__ = ["Model", "TensorSpec", "load"]
@@ -121,11 +121,7 @@ def _refuse_unknown(given: Iterable[object], names: Collection[str]) -> None:
     known = set(names)
     for name in given:
         if name not in known:
-            import difflib
-
-            by_lower_case = {each.lower(): each for each in names}
-            close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
-            hint = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
+            hint = suggestion(name, names)
             raise InputError(f"unknown input {name!r}{hint}; the model's inputs are {_listed(names)}")
 
 

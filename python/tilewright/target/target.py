@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 from .. import _compiler
-from ..errors import ArgumentError, UnsupportedError
+from ..errors import ArgumentError, UnsupportedError, suggestion
 from ..runtime import device
 from ._gpus import GPU_KINDS, gpu_options
 
@@ -117,7 +117,8 @@ class Target:
             raise ArgumentError(f"a target is text, a dict or a Target, got {type(target).__name__}")
         kind = str(config.pop("kind", ""))
         if kind not in _KINDS:
-            raise ArgumentError(f"unknown target {target!r}; the kinds are cpu, {', '.join(_KINDS)}")
+            hint = suggestion(kind, [*_KINDS, *_SHORT_NAMES, "hexagon-v68", "hexagon-v73"])
+            raise ArgumentError(f"unknown target {target!r}{hint}; the kinds are cpu, {', '.join(_KINDS)}")
         self.kind = _KINDS[kind]
         for key in _LISTS & config.keys():
             config[key] = config[key].split(",") if isinstance(config[key], str) else list(config[key])
@@ -129,7 +130,10 @@ class Target:
         unknown = [key for key in config if key not in _MACHINE_OPTIONS + _NOTES]
         if unknown and self.kind.default_keys == ("cpu",):
             known = ", ".join(_MACHINE_OPTIONS + _NOTES)
-            raise ArgumentError(f"unknown target option {unknown[0]!r}; the options of {kind} are {known}")
+            hint = suggestion(unknown[0], _MACHINE_OPTIONS + _NOTES)
+            raise ArgumentError(
+                f"unknown target option {unknown[0]!r}{hint}; the options of {kind} are {known}"
+            )
 
     def __getattr__(self, name: str) -> Any:
         """Options read as attributes, as in `target.mcpu`."""

@@ -2,8 +2,10 @@ import contextlib
 import json
 import os
 import pty
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,6 +14,11 @@ from onnx import helper
 from small_models import assert_dense_outputs, dense_inputs, dense_model, make_model, save, unary_model
 
 import tilewright as tw
+from tilewright.cli import _tilewright as tilewright_command
+
+PROGRAM = Path(sys.executable).with_name("tilewright")
+#: numpy's BLAS would reserve addresses for each CPU.
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def test_compile_then_run_gives_the_right_outputs(cli, dense_onnx):
@@ -34,6 +41,73 @@ def test_shapes_are_read_as_people_write_them(cli, shape):
     source = save(unary_model("Neg", "float32", ["n", "m"]), "neg.onnx")
     cli("compile", source, "--shape", f"x={shape}", "-o", "out.so")
     assert tw.load("out.so").inputs[0].shape == (2, 3)
+
+
+def test_a_bare_shape_float64_data_and_odd_paths_are_taken(cli):
+    os.mkdir("mes modèles")
+    source = save(unary_model("Neg", "float32", ["n", 3]), "mes modèles/né g.onnx")
+    cli("compile", source, "--shape", "2x3", "--target", "CPU")
+    np.save("mes modèles/x é.npy", np.full((2, 3), 0.1))
+    assert (
+        "from float64 to float32"
+        in cli("run", "né g.so", "--input", "mes modèles/x é.npy", "-o", "ÿ.npy").err
+    )
+    np.testing.assert_array_equal(np.load("ÿ.npy"), np.full((2, 3), -0.1, np.float32), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"), [("float32", 1e300), ("int32", 2**40), ("int64", 0.5), ("uint8", -1)]
+)
+def test_data_that_does_not_fit_its_input_is_refused(cli, dtype, value):
+    np.save("x.npy", [value])
+    assert (
+        "cannot hold"
+        in cli("run", save(unary_model("Abs", dtype, [1]), "m.onnx"), "--input=x.npy", code=1).err
+    )
+
+
+def test_each_command_shows_examples_that_parse(cli):
+    for name in tilewright_command.commands:
+        lines = cli(name, "--help").out.partition("Examples:")[2].strip().splitlines()
+        assert lines, name
+        for line in lines:
+            _, shown, *words = shlex.split(line.partition(" >")[0], comments=True)
+            tilewright_command.commands[shown].make_context(shown, words)
+    assert tw.__version__ in cli("--version").out
+
+
+def test_bash_completes_commands_options_and_targets(cli):
+    script = cli("completion", "bash").out
+    for line, expected in (("prof", "profile"), ("tune --bud", "--budget"), ("run --target vul", "vulkan")):
+        ask = f"COMP_WORDS=(tilewright {line}); COMP_CWORD={len(line.split())}; _tilewright_completion {PROGRAM}"
+        shown = subprocess.run(
+            ["bash", "-c", f"{script}{ask}; echo $COMPREPLY"], capture_output=True, text=True
+        )
+        assert shown.stdout.strip() == expected, shown.stderr
+
+
+def test_absurd_models_are_refused_at_once_in_little_memory(tmp_path):
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("mine", 1)]
+    doubling = unary_model("F40", "float32", [1])
+    doubling.graph.node[0].domain = "mine"
+    doubling.opset_import.append(opsets[1])
+    for n in range(1, 41):
+        calls = [helper.make_node(f"F{n - 1}", [a], [b], domain="mine") for a, b in ("xt", "ty")]
+        doubling.functions.append(helper.make_function("mine", f"F{n}", ["x"], ["y"], calls, opsets))
+    hollow = dense_model()
+    hollow.graph.initializer[0].dims[:] = [2**19, 2**19]
+    cases = {
+        "more than 1048576 nodes": doubling,
+        "does not match its type": hollow,
+        "is too large": unary_model("Neg", "float32", [2**31, 2**31]),
+        "cannot make input": unary_model("Neg", "float32", [10**5, 10**5]),
+    }
+    for message, model in cases.items():
+        line = f"ulimit -v {2 << 20} -t 20; exec {PROGRAM} run {save(model, tmp_path / 'm.onnx')}"
+        ended = subprocess.run(
+            ["bash", "-c", line], capture_output=True, text=True, env=os.environ | ONE_THREAD
+        )
+        assert ended.returncode in (1, 2) and message in ended.stderr
 
 
 def test_random_inputs_are_announced_and_seeded(cli, dense_artifact):
@@ -108,6 +182,10 @@ def test_names_reach_the_terminal_as_text(cli):
         ("compile half.onnx", 1, "half.onnx"),
         ("compile text.npy", 1, "text.npy"),
         ("compile .", 1, "'.'"),
+        ("compile n.onnx", 1, "did you mean 'm.onnx'"),
+        ("compile m.onnx --target Hexagon-73", 2, "did you mean 'hexagon-v73'"),
+        ("compile m.onnx --shape Feature=3x5", 2, "did you mean 'features'"),
+        ("run m.so --device simulater", 2, "did you mean 'simulator'"),
         ("compile m.so", 2, "compiled already"),
         ("compile m.onnx -o m.onnx", 2, "would replace the model"),
         ("compile m.onnx -o absent/m.so", 1, "cannot write 'absent/m.so'"),
