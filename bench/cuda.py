@@ -1,6 +1,6 @@
 """Measures CUDA's 16-bit and int4 kernels in turns with torch's, with every output checked.
 
-    python bench/cuda.py [--target cuda] [--only gemm gemv int4 resnet50 minilm dlpack]
+    python bench/cuda.py [--target cuda] [--only gemm gemv int4 attention resnet50 minilm dlpack]
 
 Both sides run as CUDA graphs, and are timed by events. Needs torch, torchvision and transformers.
 """
@@ -13,7 +13,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import onnx
 import torch
+from onnx import helper
 
 import tilewright as tw
 from gpu import (
@@ -31,7 +33,7 @@ from gpu import (
     torch_seconds,
 )
 
-PARTS = ("gemm", "gemv", "int4", "resnet50", "minilm", "dlpack")
+PARTS = ("gemm", "gemv", "int4", "attention", "resnet50", "minilm", "dlpack")
 ROUNDS = 3
 #: (rows, depth, columns)
 TRANSFORMER_SHAPES = {
@@ -107,6 +109,18 @@ def int4(target: str) -> None:
         [*theirs],
         count,
     )
+
+
+def attention(target: str) -> None:
+    for shape in ((1, 12, 128, 32), (8, 12, 512, 64), (1, 32, 2048, 128)):
+        feed = {name: RANDOM.standard_normal(shape, "float32").astype("float16") for name in "qkv"}
+        node = helper.make_node("Attention", list(feed), ["y"])
+        inputs = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT16, shape) for name in feed]
+        graph = helper.make_graph([node], "attention", inputs, [onnx.ValueInfoProto(name="y")])
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)])
+        theirs = partial(torch.nn.functional.scaled_dot_product_attention, *map(on_gpu, feed.values()))
+        ours = our_timer(model, target, feed, [theirs().cpu().numpy()], 4e-3)
+        compare("attention " + "x".join(map(str, shape)), target, ours, [theirs], 1)
 
 
 def network(name: str, target: str, plain: Any, feed: Feed, fast: Any, given: Any) -> None:

@@ -127,6 +127,7 @@ def compile(
     target: Target,
     winograd: bool,
     weight_bits: int,
+    precision: str,
     progress: Callable[[str, int, int], object],
     guide: Guide,
     /,
@@ -167,6 +168,7 @@ def compile_for_executor(
     interface: str,
     ahead_of_time: AheadOfTime | None,
     weight_bits: int,
+    precision: str,
     guide: Guide,
     /,
 ) -> Executable: ...

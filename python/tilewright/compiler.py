@@ -32,6 +32,7 @@ def compile(
     source: IRModule,
     target: TargetLike = "cpu",
     *,
+    precision: str = "fp32",
     quantize: str | None = None,
     relax_pipeline: object = None,
     tir_pipeline: object = None,
@@ -46,6 +47,7 @@ def compile(
     *,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     winograd: bool = True,
+    precision: str = "fp32",
     quantize: str | None = None,
     calibration: object = None,
     progress: Callable[[str, int, int], object] | None = None,
@@ -59,6 +61,7 @@ def compile(
     *,
     shapes: Mapping[str, Sequence[int | str]] | None = None,
     winograd: bool = True,
+    precision: str = "fp32",
     quantize: str | None = None,
     calibration: object = None,
     progress: Callable[[str, int, int], object] | None = None,
@@ -74,6 +77,8 @@ def compile(
     `shapes` maps inputs' names to their shapes, in which text names a symbolic dimension. A size given
     for a named dimension holds in every input that has it, and one that `shapes` leaves out stays symbolic.
     `winograd=False` keeps every convolution direct: slower, with smaller weights and rounding errors.
+    `precision="fp16"` or `"bf16"` rounds the operands of float32 products and convolutions, which still sum
+    in float32. Inputs and outputs keep their types.
     `quantize="int4"` or `"int8"` rounds the constant matrices of matrix products, in groups. With
     `calibration`, a list of inputs like those of `run`, "int8" puts convolutions and activations in bytes,
     and `report["calibration"]` says how far the outputs move on those samples.
@@ -90,14 +95,15 @@ def compile(
         return build(
             source,
             target,
+            precision=precision,
             quantize=quantize,
             relax_pipeline=relax_pipeline,
             tir_pipeline=tir_pipeline,
             records=records,
         )
     if isinstance(source, PrimFunc | IRModule):
-        if bits:
-            raise ArgumentError("quantize is for models, and kernels have no weights")
+        if bits or precision != "fp32":
+            raise ArgumentError("quantize and precision are for models; a kernel states its own types")
         return build_functions(source, target, schedule=True, records=records)
     if progress is not None and not callable(progress):
         raise ArgumentError(
@@ -112,7 +118,13 @@ def compile(
         bits = 0
     functions = {"main": import_model(source, shapes, report_progress)}
     executable = compile_graphs(
-        functions, target, winograd=winograd, weight_bits=bits, progress=report_progress, records=records
+        functions,
+        target,
+        winograd=winograd,
+        weight_bits=bits,
+        precision=precision,
+        progress=report_progress,
+        records=records,
     )
     executable._findings |= findings
     return executable
@@ -124,6 +136,7 @@ def compile_graphs(
     *,
     winograd: bool = True,
     weight_bits: int = 0,
+    precision: str = "fp32",
     progress: Callable[[str, int, int], object] = lambda *_: None,
     records: RecordsLike = None,
 ) -> Executable:
@@ -135,6 +148,8 @@ def compile_graphs(
     guide = Guide.of(records, machine)
     return Executable(
         guide.checked(
-            _compiler.compile(dict(functions), machine, bool(winograd), weight_bits, progress, guide.native)
+            _compiler.compile(
+                dict(functions), machine, bool(winograd), weight_bits, str(precision), progress, guide.native
+            )
         )
     )

@@ -11,6 +11,7 @@
 #include "optimize/lower_to_host.h"
 #include "optimize/passes.h"
 #include "optimize/weight_passes.h"
+#include "support/text.h"
 #include "tilewright/runtime.hpp"
 
 namespace tw {
@@ -130,12 +131,21 @@ Graph simplify_graph(const Graph& source, const Target& target, const CompileOpt
   graph = fold_constants(graph, run);
   graph = use_grouped_products(graph, target, derived);
   graph = merge_projections(graph, derived);
-  graph = fuse_attention(graph, target);
+  graph = fuse_attention(graph, target, options.precision);
+  if (options.precision) graph = use_half_precision(graph, *options.precision);
   if (options.winograd && !target.is_gpu()) graph = use_winograd(graph, target);
   return fold_constants(graph, run);
 }
 
 }  // namespace
+
+std::optional<DataType> parse_precision(std::string_view text) {
+  const std::string name = lower_case(text);
+  if (name == "fp16" || name == "float16" || name == "half") return kFloat16;
+  if (name == "bf16" || name == "bfloat16") return kBFloat16;
+  require(name == "fp32" || name == "float32", "precision is fp16, bf16 or fp32, got {:?}", text);
+  return std::nullopt;
+}
 
 Executable compile(std::vector<GraphFunction> functions, const Target& target, const CompileOptions& options,
                    Progress progress) {

@@ -36,9 +36,13 @@ struct CompileOptions {
   bool winograd = true;   ///< Whether `use_winograd` runs.
   std::string interface;  ///< JSON for the report, from which an executor learns how to call the functions.
   std::optional<AheadOfTime> ahead_of_time;
-  int64_t weight_bits = 0;  ///< 4 or 8 for `quantize_weights`, or 0.
+  int64_t weight_bits = 0;            ///< 4 or 8 for `quantize_weights`, or 0.
+  std::optional<DataType> precision;  ///< For `use_half_precision`.
   Guide guide;
 };
+
+/// Reads "fp16" or "bf16", or "fp32", which asks for nothing; or their longer names, in any letter case.
+std::optional<DataType> parse_precision(std::string_view text);
 
 /// The functions share their kernels and weights, and the first is the one that a loaded model runs. The same
 /// graphs, target and options give the same bytes.

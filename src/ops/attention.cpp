@@ -10,23 +10,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "arith/analyzer.h"
-#include "ops/programs.h"
+#include "ops/attention_rows.h"
 #include "support/integer.h"
 
 namespace tw {
 namespace {
-
-using Body = FunctionRef<Stmt(const Expr&)>;
-
-Stmt loop(const char* name, const Expr& count, LoopMode mode, Body body) {
-  const Var var(name);
-  return For{var, count, mode, body(var)};
-}
-
-Stmt unrolled(const char* name, int64_t count, Body body) {
-  return loop(name, count, LoopMode::Unrolled, body);
-}
 
 Buffer scratch(const char* name, Shape shape, DataType dtype = kFloat32) {
   return BufferInfo{name, dtype, std::move(shape), Scope::Local};
@@ -37,20 +25,10 @@ Expr real(double value) { return make_float(kFloat32, value); }
 class Task {
  public:
   Task(const Attention& attention, const AttentionTile& tile, const Expr& number)
-      : a_(attention), tile_(tile), first_(number % tiles() * height_) {
-    Expr rest = number / tiles();
-    batch_.resize(a_.batch.size(), 0);
-    for (size_t d = batch_.size() - (a_.sharing > 1 ? 1 : 0); d-- > 0; rest = rest / a_.batch[d])
-      batch_[d] = rest % a_.batch[d];
-  }
-
-  Expr tiles() const { return ceil_div(rows_, height_); }
+      : a_(attention), tile_(tile), rows_(attention, height_, number) {}
 
   Stmt run(const Tensor& result) const {
-    // No row of the task sees a later key, and the first block is always run, to give a total.
-    const Expr seen =
-        a_.reach ? max(min(a_.keys, (first_ + filled() - 1) / a_.sharing + a_.reach + 1), 1) : a_.keys;
-    const Stmt blocks = let(seen, [&](const Expr& keys) {
+    const Stmt blocks = let(rows_.keys_seen(), [&](const Expr& keys) {
       return loop("block", ceil_div(keys, tile_.block), LoopMode::Serial, [&](const Expr& block) {
         return let(min(keys - block * tile_.block, tile_.block), [&](const Expr& count) {
           return seq({each_row([&](const Expr& r) { return Store{fade_, {r}, peak_({r})}; }),
@@ -64,43 +42,33 @@ class Task {
   }
 
  private:
-  Expr filled() const { return min(rows_ - first_, height_); }
-
-  /// Rows are numbered with the heads that share keys innermost.
-  Index place(const Expr& r, const Expr& last) const {
-    const Expr row = first_ + r;
-    return joined({a_.sharing > 1 ? with_last(batch_, row % a_.sharing) : batch_, {row / a_.sharing, last}});
-  }
-
-  Stmt each_lane(int64_t vectors, Body body) const {
+  Stmt each_lane(int64_t vectors, LoopBody body) const {
     return unrolled("vector", vectors, [&](const Expr& vector) {
       return loop("lane", tile_.lanes, LoopMode::Vectorized,
                   [&](const Expr& lane) { return body(vector * tile_.lanes + lane); });
     });
   }
-  Stmt each_row(Body body) const { return each_lane(tile_.vectors, body); }
+  Stmt each_row(LoopBody body) const { return each_lane(tile_.vectors, body); }
 
   Stmt start() const {
     const Stmt clear = loop("d", a_.depth, LoopMode::Serial, [&](const Expr& d) {
       return each_row([&](const Expr& r) { return Store{queries_, {d, r}, real(0)}; });
     });
     const int64_t run = std::gcd<int64_t>(a_.depth, 8);
-    const Stmt turn = loop("row", filled(), LoopMode::Serial, [&](const Expr& r) {
+    const Stmt turn = loop("row", rows_.filled(), LoopMode::Serial, [&](const Expr& r) {
       return loop("d", a_.depth / run, LoopMode::Serial, [&](const Expr& outer) {
         return unrolled("d", run, [&](const Expr& inner) {
-          return Store{queries_, {outer * run + inner, r}, a_.query(place(r, outer * run + inner))};
+          return Store{queries_, {outer * run + inner, r}, a_.query(rows_.place(r, outer * run + inner))};
         });
       });
     });
     const Stmt each = loop("row", height_, LoopMode::Serial, [&](const Expr& r) {
-      const Expr last =
-          a_.reach ? max(min((first_ + r) / a_.sharing + a_.reach, a_.keys - 1), -1) : a_.keys - 1;
-      return seq({Store{last_key_, {r}, cast(kInt32, last)},
+      return seq({Store{last_key_, {r}, cast(kInt32, rows_.last_key(r))},
                   each_lane(padded_width_ / tile_.lanes,
                             [&](const Expr& d) { return Store{sums_, {r, d}, real(0)}; })});
     });
     // With a finite peak, a block of masked scores gives weights of 0, and not NaN.
-    return seq({If{filled() < height_, clear}, turn, each, each_row([&](const Expr& r) {
+    return seq({If{rows_.filled() < height_, clear}, turn, each, each_row([&](const Expr& r) {
                   return seq({Store{peak_, {r}, real(-FLT_MAX)}, Store{total_, {r}, real(0)}});
                 })});
   }
@@ -119,11 +87,12 @@ class Task {
       };
       const Stmt multiply = loop("d", a_.depth, LoopMode::Serial, [&](const Expr& d) {
         return each_dot([&](const Expr& k, const Expr& r) {
-          return Store{dots, {k, r}, dots({k, r}) + a_.key(joined({batch_, {key(k), d}})) * queries_({d, r})};
+          return Store{
+              dots, {k, r}, dots({k, r}) + a_.key(joined({rows_.batch(), {key(k), d}})) * queries_({d, r})};
         });
       });
       const Stmt keep = each_dot([&](const Expr& k, const Expr& r) {
-        Expr score = a_.score(dots({k, r}), place(r, key(k)));
+        Expr score = a_.score(dots({k, r}), rows_.place(r, key(k)));
         if (is_masked) score = select(cast(kInt32, begin + at(k)) <= last_key_({r}), score, real(-INFINITY));
         const Expr kept = weights_({at(k), r});
         // A NaN need not reach the peak, since it reaches the total.
@@ -142,7 +111,7 @@ class Task {
       std::vector<Stmt> hints;
       const auto fetch = [&](const Attention::Element& operand, const Expr& key, int64_t channels) {
         for (int64_t d = 0; d < channels; d += tile_.line) {
-          const Expr element = operand(joined({batch_, {key, d}}));
+          const Expr element = operand(joined({rows_.batch(), {key, d}}));
           hints.emplace_back(Prefetch{element.as<Load>()->buffer, element.as<Load>()->indices});
         }
       };
@@ -177,38 +146,34 @@ class Task {
       });
     };
     return loop("channels", padded_width_ / span, LoopMode::Serial, [&](const Expr& panel) {
-      return loop(
-          "rows", ceil_div(filled(), tile_.value_rows), LoopMode::Serial, [&](const Expr& band) -> Stmt {
-            const auto home = [&](const Expr& r, const Expr& d) {
-              return Index{band * tile_.value_rows + r, panel * span + d};
-            };
-            const Stmt fetch = each_sum([&](const Expr& r, const Expr& d) {
-              return Store{held, {r, d}, sums_(home(r, d)) * fade_({home(r, d)[0]})};
-            });
-            const Stmt multiply = loop("key", count, LoopMode::Serial, [&](const Expr& k) {
-              return each_sum([&](const Expr& r, const Expr& d) {
-                const Index at = home(r, d);
-                const Expr value =
-                    if_then_else(at[1] < a_.width, a_.value(joined({batch_, {begin + k, at[1]}})), real(0));
-                return Store{held, {r, d}, held({r, d}) + weights_({k, at[0]}) * value};
-              });
-            });
-            const Stmt keep = each_sum(
-                [&](const Expr& r, const Expr& d) { return Store{sums_, home(r, d), held({r, d})}; });
-            return Allocate{{held}, seq({fetch, multiply, keep})};
-          });
+      return loop("rows", ceil_div(rows_.filled(), tile_.value_rows), LoopMode::Serial,
+                  [&](const Expr& band) -> Stmt {
+                    const auto home = [&](const Expr& r, const Expr& d) {
+                      return Index{band * tile_.value_rows + r, panel * span + d};
+                    };
+                    const Stmt fetch = each_sum([&](const Expr& r, const Expr& d) {
+                      return Store{held, {r, d}, sums_(home(r, d)) * fade_({home(r, d)[0]})};
+                    });
+                    const Stmt multiply = loop("key", count, LoopMode::Serial, [&](const Expr& k) {
+                      return each_sum([&](const Expr& r, const Expr& d) {
+                        const Index at = home(r, d);
+                        const Expr value = if_then_else(
+                            at[1] < a_.width, a_.value(joined({rows_.batch(), {begin + k, at[1]}})), real(0));
+                        return Store{held, {r, d}, held({r, d}) + weights_({k, at[0]}) * value};
+                      });
+                    });
+                    const Stmt keep = each_sum(
+                        [&](const Expr& r, const Expr& d) { return Store{sums_, home(r, d), held({r, d})}; });
+                    return Allocate{{held}, seq({fetch, multiply, keep})};
+                  });
     });
   }
 
   Stmt finish(const Tensor& result) const {
-    return loop("row", filled(), LoopMode::Serial, [&](const Expr& r) {
+    return loop("row", rows_.filled(), LoopMode::Serial, [&](const Expr& r) {
       return each_lane(ceil_div(a_.width, tile_.lanes), [&](const Expr& d) {
-        const Expr mean = sums_({r, d}) * (1.0 / total_({r}));
-        const Index plain = place(r, d);
-        Index turned;
-        for (int64_t axis : a_.order) turned.push_back(plain[axis]);
         return If{d < a_.width,
-                  Store{result, turned, a_.clears_nans ? select(total_({r}) > 0.0, mean, real(0)) : mean}};
+                  Store{result, rows_.place_in_result(r, d), rows_.mean(r, sums_({r, d}), total_({r}))}};
       });
     });
   }
@@ -217,9 +182,7 @@ class Task {
   const AttentionTile& tile_;
   const int64_t height_ = tile_.vectors * tile_.lanes;
   const int64_t padded_width_ = round_up(a_.width, tile_.value_vectors* tile_.lanes);
-  const Expr rows_ = a_.rows * a_.sharing;
-  Expr first_;
-  Index batch_;
+  const AttentionRows rows_;
   const Buffer queries_ = scratch("queries", {a_.depth, height_});
   const Buffer weights_ = scratch("weights", {tile_.block, height_});
   const Buffer sums_ = scratch("sums", {height_, padded_width_});
@@ -232,16 +195,10 @@ class Task {
 }  // namespace
 
 Tensor online_attention(const Attention& attention, const AttentionTile& tile) {
-  const Shape plain = joined({attention.batch, {attention.rows, attention.width}});
-  Shape shape;
-  for (int64_t axis : attention.order) shape.push_back(plain[axis]);
-  return program(shape, kFloat32, "attention", [&](const Tensor& result) -> Stmt {
-    const Var number("task");
-    const Task task(attention, tile, number);
-    const Expr heads = element_count(attention.sharing > 1 ? with_last(attention.batch, 1) : attention.batch);
-    return For{number, simplify(heads * task.tiles()),
-               tile.is_threaded ? LoopMode::Parallel : LoopMode::Serial, task.run(result)};
-  });
+  const LoopMode mode = tile.is_threaded ? LoopMode::Parallel : LoopMode::Serial;
+  return attention_program(
+      attention, kFloat32, tile.vectors * tile.lanes, mode,
+      [&](const Expr& task, const Tensor& result) { return Task(attention, tile, task).run(result); });
 }
 
 }  // namespace tw

@@ -23,8 +23,9 @@ struct Attention {
   Element value;  ///< Likewise.
   /// What becomes of the product at (batch..., row, key). The row may be up to a tile past the last.
   std::function<Expr(const Expr&, const Index&)> score;
-  Expr reach;                  ///< If not null, a row sees no key more than this past its own number.
-  bool clears_nans;            ///< Whether a row whose softmax is NaN gives zeros.
+  Expr reach;        ///< If not null, a row sees no key more than this past its own number.
+  bool clears_nans;  ///< Whether a row whose softmax is NaN gives zeros.
+  Element is_blank;  ///< If there is one: whether the row at (batch..., row, 0) does, whatever its softmax.
   std::vector<int64_t> order;  ///< The result is transposed by it. The channels stay last.
 };
 
@@ -41,5 +42,15 @@ struct AttentionTile {
 };
 
 Tensor online_attention(const Attention& attention, const AttentionTile& tile);
+
+/// The same on NVIDIA's tensor cores, whose operands and result are of `dtype`, which has 16 bits.
+struct TensorCoreAttention {
+  DataType dtype;
+  int64_t warps;  ///< Of a block. Each takes 16 rows.
+  int64_t keys;   ///< Of a step.
+  int64_t lead;   ///< How many steps the copies are ahead.
+};
+
+Tensor tensor_core_attention(const Attention& attention, const TensorCoreAttention& tile);
 
 }  // namespace tw

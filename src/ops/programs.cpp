@@ -2,9 +2,9 @@
 
 namespace tw {
 
-Stmt repeat(const Expr& count, FunctionRef<Stmt(const Expr&)> body) {
-  const Var i("i");
-  return For{i, count, LoopMode::Serial, body(i)};
+Stmt loop(const char* name, const Expr& count, LoopMode mode, LoopBody body) {
+  const Var var(name);
+  return For{var, count, mode, body(var)};
 }
 
 Stmt for_each_index(const Shape& shape, FunctionRef<Stmt(const Index&)> body) {

@@ -5,7 +5,13 @@
 
 namespace tw {
 
-Stmt repeat(const Expr& count, FunctionRef<Stmt(const Expr&)> body);
+using LoopBody = FunctionRef<Stmt(const Expr&)>;
+
+Stmt loop(const char* name, const Expr& count, LoopMode mode, LoopBody body);
+inline Stmt unrolled(const char* name, int64_t count, LoopBody body) {
+  return loop(name, count, LoopMode::Unrolled, body);
+}
+inline Stmt repeat(const Expr& count, LoopBody body) { return loop("i", count, LoopMode::Serial, body); }
 /// A loop for each axis.
 Stmt for_each_index(const Shape& shape, FunctionRef<Stmt(const Index&)> body);
 /// Evaluates `value` once.

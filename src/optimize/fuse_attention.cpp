@@ -3,6 +3,7 @@
 #include <span>
 
 #include "arith/analyzer.h"
+#include "autoschedule/gpu/tensor_core_tile.h"
 #include "autoschedule/nest.h"
 #include "graph/pattern.h"
 #include "ops/attention.h"
@@ -17,6 +18,9 @@ namespace {
 
 /// A task's queries and sums must stay in the first cache, or near it.
 constexpr int64_t kMostChannels = 256;
+/// On a GPU they stay in registers, and two steps of keys and values take this much shared memory.
+constexpr int64_t kMostGpuChannels = 128;
+constexpr int64_t kGpuSharedBytes = 64 << 10;
 constexpr size_t kMostSteps = 8;
 constexpr size_t kMostViews = 8;
 /// Each key of a tile has an address of its own.
@@ -55,6 +59,16 @@ AttentionTile choose_tile(const Attention& attention, const Target& target) {
   return tile;
 }
 
+TensorCoreAttention choose_warps(const Attention& attention, DataType dtype, const Target& target) {
+  constexpr int64_t kWarpRows = 16;
+  const int64_t rows = estimate(attention.rows) * attention.sharing;
+  const int64_t heads = estimate(element_count(attention.batch)) / attention.sharing;
+  const bool fills_gpu =
+      rows > 2 * kWarpRows && heads * ceil_div(rows, 4 * kWarpRows) >= target.gpu.units / 2;
+  const bool is_narrow = std::max(attention.depth, attention.width) <= kMostGpuChannels / 2;
+  return {dtype, fills_gpu ? 4 : 2, 64, is_narrow ? 2 : 1};
+}
+
 /// The formula of a binding of one stage at `index`, with `operand(n, subscripts)` for each load.
 Expr formula_at(const Binding& binding, const Index& index, FunctionRef<Expr(size_t, const Index&)> operand) {
   const Definition& definition = *binding.result.definition();
@@ -73,25 +87,31 @@ Expr formula_at(const Binding& binding, const Index& index, FunctionRef<Expr(siz
   return expand(expand, definition.value);
 }
 
-bool is_all_zeros(const Binding& binding) {
+bool is_all_zeros(const Rewriter& out, ValueId value) {
+  const Binding& binding = out[value];
+  if (binding.op == "cast" || binding.op == "expand") return is_all_zeros(out, binding.inputs[0]);
   return binding.is_constant() && std::ranges::all_of(numbers_of(binding), [](double x) { return x == 0; });
 }
 
 /// The bindings from the first product to the second, and the kernel that they make.
 class Match {
  public:
-  Match(Rewriter& out, const Binding& second, const std::vector<int64_t>& uses)
-      : out_(out), second_(second), uses_(uses), nodes_(second.nodes) {}
+  Match(Rewriter& out, const Binding& second, const std::vector<int64_t>& uses, std::optional<DataType> half)
+      : out_(out), half_(half), second_(second), uses_(uses), nodes_(second.nodes) {}
 
   bool find() {
     if (!is_plain_product(second_)) return false;
     ValueId value = second_.inputs[0];
+    // A model of 16 bits may widen its softmax.
+    if (out_[value].op == "cast" && take(value)) value = out_[value].inputs[0];
     if (const Binding& choice = out_[value]; choice.op == "where" && take(value)) {
       const Binding& test = out_[choice.inputs[0]];
       value = choice.inputs[2];
-      attention_.clears_nans = test.op == "is_nan" && test.inputs[0] == value && take(choice.inputs[0]) &&
-                               number_of(out_[choice.inputs[1]]) == 0;
-      if (!attention_.clears_nans) return false;
+      attention_.clears_nans = test.op == "is_nan" && test.inputs[0] == value && take(choice.inputs[0]);
+      if (test.result.rank() > 0 && is_const(test.result.dim(-1), 1) &&
+          same_shape(choice.shape(), out_[value].shape()) && !attention_.clears_nans)
+        blank_rows_ = choice.inputs[0];
+      if (number_of(out_[choice.inputs[1]]) != 0 || (!attention_.clears_nans && !blank_rows_)) return false;
     }
     const Binding& softmax = out_[value];
     if (softmax.op != "softmax" || !take(value, attention_.clears_nans ? 2 : 1) ||
@@ -116,28 +136,36 @@ class Match {
     if (rank_ > 2 && is_shared(first_->inputs[1]) && is_shared(second_.inputs[1]))
       attention_.sharing = const_int(attention_.batch.back()).value_or(1);
     return std::min(attention_.depth, attention_.width) > 0 &&
-           std::max(attention_.depth, attention_.width) <= kMostChannels &&
+           std::max(attention_.depth, attention_.width) <= (half_ ? kMostGpuChannels : kMostChannels) &&
            const_int(attention_.keys).value_or(0) < INT32_MAX / 2;
   }
 
   ValueId build(const Target& target, const std::vector<int64_t>& order) {
-    const AttentionTile tile = choose_tile(attention_, target);
+    const AttentionTile tile = half_ ? AttentionTile() : choose_tile(attention_, target);
     attention_.order = order;
-    attention_.query = read(first_->inputs[0], false, false);
-    attention_.key = read(first_->inputs[1], integers_attribute(*first_, "transpose_b")[0] == 0, false);
+    if (blank_rows_) attention_.is_blank = broadcast(*blank_rows_);
+    attention_.query = read(unscaled(first_->inputs[0]), false, false);
+    attention_.key = read(unscaled(first_->inputs[1]), integers_attribute(*first_, "transpose_b")[0] == 0,
+                          half_.has_value());
     attention_.value = read(second_.inputs[1], integers_attribute(second_, "transpose_b")[0] != 0, true);
-    attention_.score = [](const Expr& product, const Index&) { return product; };
+    attention_.score = [scale = scale_](const Expr& product, const Index&) {
+      return scale == 1 ? product : product * scale;
+    };
     for (const auto& [step, position] : steps_) add_step(*step, position, tile.vectors * tile.lanes);
     const Operator op{"attention", {}, [&](ArgumentReader& reader) {
                         parameters_ = reader.next<std::vector<Tensor>>();
-                        return online_attention(attention_, tile);
+                        return half_ ? tensor_core_attention(attention_,
+                                                             choose_warps(attention_, *half_, target))
+                                     : online_attention(attention_, tile);
                       }};
-    return out_.graph.call(op, inputs_, {}, nodes_);
+    return out_.cast(out_.graph.call(op, inputs_, {}, nodes_), second_.dtype());
   }
 
  private:
+  bool suits(DataType dtype) const { return dtype == kFloat32 || dtype == half_; }
+
   bool is_plain_product(const Binding& binding) const {
-    return binding.op == "matmul" && binding.dtype() == kFloat32 &&
+    return binding.op == "matmul" && suits(binding.dtype()) &&
            integers_attribute(binding, "transpose_a")[0] == 0 &&
            std::ranges::all_of(binding.inputs, [&](ValueId input) { return out_[input].result.rank() >= 2; });
   }
@@ -159,17 +187,32 @@ class Match {
       steps_.clear();
       return take(value);
     }
-    if (depth == kMostSteps || !is_alike_on_all_axes(binding) || binding.dtype() != kFloat32 ||
+    if (depth == kMostSteps || !is_alike_on_all_axes(binding) || !suits(binding.dtype()) ||
         stages_of({binding.result}).size() != 1)
       return false;
     for (size_t n = 0; n < binding.inputs.size(); ++n) {
       if (!same_shape(out_[binding.inputs[n]].shape(), binding.shape()) ||
           !find_steps(binding.inputs[n], depth + 1))
         continue;
-      if (binding.op != "add" || !is_all_zeros(out_[binding.inputs[1 - n]])) steps_.emplace_back(&binding, n);
+      if (binding.op != "add" || !is_all_zeros(out_, binding.inputs[1 - n])) steps_.emplace_back(&binding, n);
       return take(value);
     }
     return false;
+  }
+
+  /// Moves a constant factor of the queries or the keys to their product, where it takes no kernel of its
+  /// own.
+  ValueId unscaled(ValueId operand) {
+    const Binding& binding = out_[operand];
+    if (binding.op == "transpose")
+      return out_.call("transpose", {unscaled(binding.inputs[0])}, binding.attributes);
+    const auto factor = binding.op == "multiply" ? number_of(out_[binding.inputs[1]]) : std::nullopt;
+    if (!factor || !std::isnormal(static_cast<float>(scale_ * *factor)) ||
+        !same_shape(out_[binding.inputs[0]].shape(), binding.shape()))
+      return operand;
+    scale_ *= *factor;
+    merge_nodes(nodes_, binding.nodes);
+    return binding.inputs[0];
   }
 
   /// The element of a value, as a load from an input of the kernel.
@@ -179,11 +222,17 @@ class Match {
     return [this, position](const Index& i) { return parameters_[position](i); };
   }
 
+  Attention::Element broadcast(ValueId value) {
+    return [shape = out_[value].shape(), element = stored(value)](const Index& i) {
+      return element(broadcast_index(shape, i));
+    };
+  }
+
   Index through(const std::vector<const Binding*>& views, Index index) const {
     for (const Binding* view : views) {
       formula_at(*view, Index(index), [&](size_t, const Index& source) {
         index = source;
-        return make_int(kFloat32, 0);
+        return make_int(view->dtype(), 0);
       });
     }
     return index;
@@ -210,9 +259,8 @@ class Match {
       views.clear();
       source = operand;
     }
-    return [this, shape, views, element = stored(source)](const Index& i) {
-      return element(through(views, broadcast_index(shape, i)));
-    };
+    return [this, shape, views, element = stored(half_ ? out_.cast(source, *half_) : source)](
+               const Index& i) { return element(through(views, broadcast_index(shape, i))); };
   }
 
   ValueId turned(ValueId matrix) {
@@ -222,15 +270,14 @@ class Match {
     return out_.call("transpose", {matrix}, {{"order", order}});
   }
 
-  /// A bias or a mask that differs from row to row is turned, so that the lanes find it side by side. Layers
-  /// that share it share that work too.
+  /// On a CPU, a bias or a mask that differs from row to row is turned, so that the lanes find it side by
+  /// side. Layers that share it share that work too.
   Attention::Element read_beside_scores(ValueId value, int64_t tile_rows) {
     const Binding& binding = out_[value];
     if (binding.scalar()) return [scalar = binding.scalar()](const Index&) { return scalar; };
     const Shape shape = binding.shape();
     const auto rank = std::ssize(shape);
-    if (rank < 2 || is_const(shape[rank - 2], 1))
-      return [shape, element = stored(value)](const Index& i) { return element(broadcast_index(shape, i)); };
+    if (half_ || rank < 2 || is_const(shape[rank - 2], 1)) return broadcast(value);
     const ValueId fill = out_.graph.add_constant(binding.dtype(), {}, allocate_constant(8));
     const ValueId padded =
         out_.call("pad", {turned(value), fill},
@@ -258,16 +305,21 @@ class Match {
       if (n != position) others[n] = read_beside_scores(step.inputs[n], tile_rows);
     }
     attention_.score = [before, others, position, &step](const Expr& product, const Index& i) {
-      return formula_at(
-          step, i, [&](size_t n, const Index&) { return n == position ? before(product, i) : others[n](i); });
+      return cast(kFloat32, formula_at(step, i, [&](size_t n, const Index&) {
+                    return n == position ? cast(step.parameters[n].dtype(), before(product, i))
+                                         : others[n](i);
+                  }));
     };
   }
 
   Rewriter& out_;
+  std::optional<DataType> half_;  ///< On tensor cores, what they multiply.
   const Binding& second_;
   const int64_t rank_ = second_.compound ? 0 : second_.result.rank();
   const std::vector<int64_t>& uses_;
   const Binding* first_ = nullptr;
+  std::optional<ValueId> blank_rows_;
+  double scale_ = 1;
   std::vector<std::pair<const Binding*, size_t>> steps_;
   std::vector<std::string> nodes_;
   Attention attention_{};
@@ -277,8 +329,10 @@ class Match {
 
 }  // namespace
 
-Graph fuse_attention(const Graph& graph, const Target& target) {
-  if (target.kind != TargetKind::Llvm || target.is_hexagon() ||
+Graph fuse_attention(const Graph& graph, const Target& target, std::optional<DataType> precision) {
+  const bool has_tensor_cores =
+      has_room_for_tensor_cores(target) && target.gpu.shared_bytes >= kGpuSharedBytes;
+  if ((!has_tensor_cores && (target.kind != TargetKind::Llvm || target.is_hexagon())) ||
       std::ranges::count(graph.bindings, "softmax", &Binding::op) == 0)
     return graph;
   const std::vector<int64_t> old_uses = count_uses(graph);
@@ -289,8 +343,10 @@ Graph fuse_attention(const Graph& graph, const Target& target) {
   }
   std::vector<int64_t> uses;  // Of the values that were kept as they were.
   const auto rule = [&](Rewriter& out, const Binding& binding, ValueId old) -> std::optional<ValueId> {
-    Match match(out, binding, uses);
-    if (!match.find()) {
+    const bool is_narrow = binding.op == "matmul" && binding.dtype().is_float() && binding.dtype().bits == 16;
+    const auto half = !has_tensor_cores ? std::nullopt : is_narrow ? binding.dtype() : precision;
+    Match match(out, binding, uses, half);
+    if (has_tensor_cores != half.has_value() || !match.find()) {
       uses.resize(out.graph.size());
       uses.push_back(old_uses[old]);
       return std::nullopt;

@@ -17,6 +17,9 @@ Graph merge_projections(const Graph& graph, DerivedConstants& derived);
 /// reads through the views before it, and writes through a transpose after it:
 ///
 ///   matmul(softmax(causal_mask(matmul(q, k) * scale + bias)), v)  =>  attention(q, k, v, bias)
-Graph fuse_attention(const Graph& graph, const Target& target);
+///
+/// On tensor cores it does so for products of 16 bits, and for float32 ones if they may be rounded to
+/// `precision`.
+Graph fuse_attention(const Graph& graph, const Target& target, std::optional<DataType> precision);
 
 }  // namespace tw

@@ -52,6 +52,12 @@ Graph simplify_operators(const Graph& graph);
 ///   conv(pad(x), w, b) * s + t  =>  conv(x, w * s, b * s + t, pads)
 Graph fold_into_convolutions(const Graph& graph);
 
+/// Rounds the operands and the results of float32 products to `half`, which is float16 or bfloat16. Sums, and
+/// all other arithmetic, stay in float32, and so do the graph's inputs and outputs:
+///
+///   matmul(relu(conv(x, w) + b), v)  =>  wide(matmul(half(relu(wide(conv(half(x), half(w))) + b)), half(v)))
+Graph use_half_precision(const Graph& graph, DataType half);
+
 /// Replaces what depends only on constants by its value, with one call of `run`. A large broadcast of a few
 /// elements is left to fuse into its consumers.
 Graph fold_constants(const Graph& graph, GraphRunner run);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cctype>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,12 @@ inline std::string escape_braces(std::string_view text) {
   std::string escaped;
   for (const char c : text) escaped.append(c == '{' || c == '}' ? 2 : 1, c);
   return escaped;
+}
+
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
 }
 
 }  // namespace tw

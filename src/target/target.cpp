@@ -1,8 +1,7 @@
 #include "target/target.h"
 
-#include <cctype>
-
 #include "support/error.h"
+#include "support/text.h"
 #include "target/gpus.h"
 #include "target/hexagon.h"
 #include "target/host.h"
@@ -202,8 +201,7 @@ Target llvm_target(const Options& options) {
 }  // namespace
 
 Target parse_target(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string lower = lower_case(text);
   const Words words = split(lower);
   if (const auto gpu = parse_gpu_target(words)) return *gpu;
   const std::string_view kind = words.empty() ? "" : words.front();

@@ -50,6 +50,13 @@ def test_a_mask_for_each_row_and_rows_that_see_nothing(clears_nans):
     assert is_fused(check(b, b.MatMul(weights, b.Transpose(b.input(2, 16, 23), perm=[0, 2, 1]))))
 
 
+def test_rows_that_a_condition_blanks():
+    b = Builder()
+    weights = b.Softmax(b.MatMul(b.input(2, 19, 8), b.input(2, 8, 23)))
+    weights = b.Where(b.input(19, 1, dtype="bool"), 0.0, weights)
+    assert is_fused(check(b, b.MatMul(weights, b.input(2, 23, 5))))
+
+
 def test_weights_that_are_needed_elsewhere_stay_in_memory():
     b = Builder()
     weights = b.Softmax(b.MatMul(b.input(5, 8), b.input(8, 7)))

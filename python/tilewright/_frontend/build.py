@@ -101,6 +101,7 @@ def build_module(
     names: list[str] | None = None,
     ahead_of_time: _compiler.AheadOfTime | None = None,
     weight_bits: int = 0,
+    precision: str = "fp32",
     records: RecordsLike = None,
     **interface: object,
 ) -> BuiltModel:
@@ -122,7 +123,14 @@ def build_module(
     winograd = PassContext.current().enables(PassInfo(3, "AlterOpLayout"))
     guide = Guide.of(records, machine)
     artifact = _compiler.compile_for_executor(
-        pairs, machine, winograd, json.dumps(interface), ahead_of_time, weight_bits, guide.native
+        pairs,
+        machine,
+        winograd,
+        json.dumps(interface),
+        ahead_of_time,
+        weight_bits,
+        str(precision),
+        guide.native,
     )
     return BuiltModel(guide.checked(artifact), chosen)
 

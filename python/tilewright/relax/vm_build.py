@@ -23,13 +23,14 @@ def build(
     relax_pipeline: object = None,
     tir_pipeline: object = None,
     system_lib: bool | None = None,
+    precision: str = "fp32",
     quantize: str | None = None,
     records: RecordsLike = None,
 ) -> VMExecutable:
     """Compiles the functions that are not private, with `params` as constants of "main".
 
     A pipeline is a name or a pass, and runs first. Kernels that have no schedule get one automatically.
-    `quantize` is as for `tilewright.compile`.
+    `precision` and `quantize` are as for `tilewright.compile`.
     """
     if exec_mode not in ("bytecode", "compiled"):
         raise ArgumentError(f"exec_mode is bytecode or compiled, got {exec_mode!r}")
@@ -39,4 +40,6 @@ def build(
     for each in (pipeline, relax_pipeline, tir_pipeline):
         if each is not None:
             module = (each if callable(each) else get_pipeline(str(each)))(module)
-    return VMExecutable(build_module(module, target, weight_bits=weight_bits(quantize), records=records))
+    return VMExecutable(
+        build_module(module, target, weight_bits=weight_bits(quantize), precision=precision, records=records)
+    )

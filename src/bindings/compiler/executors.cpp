@@ -16,7 +16,7 @@ namespace {
 Executable compile_for_executor(const std::vector<std::pair<std::string, Graph>>& graphs,
                                 const Target& target, bool winograd, std::string interface,
                                 std::optional<AheadOfTime> ahead_of_time, int64_t weight_bits,
-                                const Guide& guide) {
+                                const std::string& precision, const Guide& guide) {
   std::vector<GraphFunction> functions;
   functions.reserve(graphs.size());
   for (const auto& [name, graph] : graphs) functions.push_back({name, graph});
@@ -26,6 +26,7 @@ Executable compile_for_executor(const std::vector<std::pair<std::string, Graph>>
                   .interface = std::move(interface),
                   .ahead_of_time = std::move(ahead_of_time),
                   .weight_bits = weight_bits,
+                  .precision = parse_precision(precision),
                   .guide = guide},
                  [](std::string_view, int64_t, int64_t) {
                    const nb::gil_scoped_acquire acquired;
@@ -38,7 +39,7 @@ Executable compile_for_executor(const std::vector<std::pair<std::string, Graph>>
 void bind_executors(nb::module_& module) {
   nb::class_<AheadOfTime>(module, "AheadOfTime").def(nb::init<std::string, bool, bool>());
   module.def("compile_for_executor", compile_for_executor, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none(), nb::arg(), nb::arg());
+             nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("header_of", [](const Executable& executable) { return executable.header; });
   module.def("code_of", [](const Executable& executable, const Target& target, Output output) {
     require(!executable.code.functions.empty(), "the model has no code, since it computes nothing");

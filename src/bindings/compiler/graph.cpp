@@ -247,13 +247,16 @@ void bind_compile(nb::module_& module) {
     return attributes;
   });
   module.def("compile", [](const nb::dict& graphs, const Target& target, bool winograd, int64_t weight_bits,
-                           const nb::callable& progress, const Guide& guide) {
+                           const std::string& precision, const nb::callable& progress, const Guide& guide) {
     std::vector<GraphFunction> functions;
     for (const auto& [name, graph] : graphs)
       functions.push_back({nb::cast<std::string>(name), std::exchange(nb::cast<Graph&>(graph), {})});
     const nb::gil_scoped_release released;
     return compile(std::move(functions), target,
-                   {.winograd = winograd, .weight_bits = weight_bits, .guide = guide},
+                   {.winograd = winograd,
+                    .weight_bits = weight_bits,
+                    .precision = parse_precision(precision),
+                    .guide = guide},
                    [&](std::string_view stage, int64_t done, int64_t total) {
                      const nb::gil_scoped_acquire acquired;
                      if (PyErr_CheckSignals() != 0) throw nb::python_error();

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from onnx_models import Builder, assert_same, run_interpreted
 
 import tilewright as tw
-from tilewright import te, tir
+from tilewright import relax, te, tir
 
 on_each_architecture = pytest.mark.parametrize(
     ("target", "instruction"), [("cuda -arch=sm_80", "mma.sync"), ("cuda -arch=sm_90a", "wgmma.mma_async")]
@@ -79,6 +79,52 @@ def test_large_product(name, target, instruction):
     executable = compiled(model, target, instruction)
     if ON_HARDWARE:
         assert_same(tw.load(executable).run(b.feed), tw.load(tw.compile(model)).run(b.feed))
+
+
+def run_on_cuda(source, target, feed, **options):
+    executable = tw.compile(source, target, **options)
+    assert [note for kernel in executable.report["kernels"] for note in kernel["notes"]] == []
+    if not ON_HARDWARE:
+        executable = tw.compile(source, target + " -interpret=1", **options)
+    return [kernel["name"] for kernel in executable.report["kernels"]], tw.load(executable).run(feed)
+
+
+@pytest.mark.parametrize("is_symbolic", [False, True])
+def test_attention_with_odd_sizes_and_a_mask(is_symbolic):
+    b = Builder()
+
+    def heads(length, width, name, order):
+        x = half(b, 1, length, 2, width, dims=[1, name, 2, width] if is_symbolic else None)
+        return b.Transpose(x, perm=order)
+
+    q, k = heads(37, 24, "rows", [0, 2, 1, 3]), heads(140, 24, "keys", [0, 2, 3, 1])
+    mask = np.where(np.arange(140) < 70, -np.inf, 0).astype("float16")
+    scores = b.Add(b.Mul(b.MatMul(q, k), np.float16(0.25)), b.given(mask, ["keys"] if is_symbolic else None))
+    model = b.model(
+        b.Transpose(b.MatMul(b.Softmax(scores), heads(140, 8, "keys", [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+    )
+    names, outputs = run_on_cuda(model, "cuda -arch=sm_80", b.feed)
+    assert names == ["attention_0"]
+    assert_same(outputs, run_interpreted(model, b.feed))
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_causal_attention_of_heads_that_share_their_keys(precision):
+    rows, keys, width = (300, 330, 128) if ON_HARDWARE else (9, 70, 16)
+    b = Builder()
+    feed = {
+        "q": b.random(1, rows, 4, width),
+        "k": b.random(1, keys, 2, width),
+        "v": b.random(1, keys, 2, width),
+    }
+    inputs = [relax.Var(name, relax.TensorStructInfo(x.shape, "float32")) for name, x in feed.items()]
+    builder = relax.BlockBuilder()
+    with builder.function("main", inputs):
+        builder.emit_func_output(relax.op.nn.attention(*inputs, causal_mask="BottomRight"))
+    names, (actual,) = run_on_cuda(builder.get(), "cuda -arch=sm_90a", feed, precision=precision)
+    assert any("attention" in name for name in names)
+    dtype = {"fp16": "float16", "bf16": "bfloat16"}[precision]
+    assert_same([actual.astype(dtype)], [tw.load(tw.compile(builder.get(), "c")).run(feed)[0].astype(dtype)])
 
 
 def numbers(*shape, dtype):
