@@ -92,13 +92,16 @@ ScheduledKernel Kernel::finish() {
   for (const Buffer& buffer : buffers) laid_out[buffer] = sch.transform_layout(buffer, layout_of(buffer));
   for (const auto& [loop, buffer, position] : hints_) sch.prefetch(loop, laid_out.at(buffer), position);
   result.func = sch.result();
+  Annotation constants{std::string(kConstantBuffers), {}, true};
   for (size_t n = 0; n < result.layouts.size(); ++n) {
+    if (is_constant(buffers[n])) constants.values.emplace_back(n);
     if (!is_texture(buffers[n])) continue;
     BufferInfo texture = *result.func.buffers[n];
     texture.scope.tag = ".texture";
     const Buffer plain = std::exchange(result.func.buffers[n], texture);
     result.func.body = replace_buffers(result.func.body, {{plain, result.func.buffers[n]}});
   }
+  if (target->has("early_start")) result.func.attributes.push_back(constants);
   if (!textures_.empty()) result.func.attributes.push_back({std::string(kPadsTexels), {make_bool(true)}});
   result.trace = sch.trace().as_python();
   result.notes = notes;

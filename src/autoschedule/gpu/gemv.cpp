@@ -63,7 +63,10 @@ int64_t thread_count(int64_t runs, int64_t limit) {
 }
 
 void fetch_into_registers(Kernel& kernel, const BlockName& block, const Var& step, const Var& run) {
-  for (const Touch& touch : Nest(kernel, block).touches()) {
+  // Constants come first, since they need not wait for the kernel before.
+  std::vector<Touch> touches = Nest(kernel, block).touches();
+  std::ranges::partition(touches, [&](const Touch& touch) { return kernel.is_constant(touch.buffer); });
+  for (const Touch& touch : touches) {
     if (touch.is_write || !touch.moves_with(run) ||
         !contains(buffers_read(kernel.sch.get(block)), touch.buffer))
       continue;

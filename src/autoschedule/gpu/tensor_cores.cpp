@@ -91,7 +91,7 @@ class TensorCores {
       sch_.set_scope(product_.block, 0, kFragments);
     }
     tile_loops();
-    for (const size_t side : {0, 1}) fetch(side);
+    for (const size_t side : {1, 0}) fetch(side);
     staging_.empty() ? give_threads_their_fragments(product_.epilogue) : write_whole_rows();
     give_threads_their_fragments(sch_.decompose_reduction(product_.block, step_));
     for (const Var& loop : unrolled_) sch_.unroll(loop);

@@ -17,7 +17,7 @@ namespace {
 GpuSource source_of(const PrimFunc& kernel, const Target& target) {
   GpuSource source = target.kind == TargetKind::OpenCl   ? print_opencl(kernel)
                      : target.kind == TargetKind::Vulkan ? print_glsl(kernel, target)
-                                                         : print_cuda(kernel, target);
+                                                         : print_cuda(kernel);
   if (source.shared_bytes > target.gpu.shared_bytes)
     fail(ErrorKind::Unsupported, "a block needs {} bytes of shared memory, but the target has {}",
          source.shared_bytes, target.gpu.shared_bytes);

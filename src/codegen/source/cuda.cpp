@@ -56,12 +56,6 @@ extern __shared__ __align__(1024) uchar tw_shared[];
 
 )cuda";
 
-/// A kernel may be launched while the one before it still runs. It then waits here, and lets the next one
-/// come.
-constexpr std::string_view kEarlyStart =
-    R"(  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-)";
-
 bool threads_fill_panels(const Stmt& kernel) {
   bool found = uses_instruction(kernel, Instruction::StartCopy);
   for_each_stmt(kernel, [&](const Stmt& stmt) {
@@ -72,11 +66,11 @@ bool threads_fill_panels(const Stmt& kernel) {
 
 class CudaPrinter final : public PointerPrinter {
  public:
-  CudaPrinter(const PrimFunc& kernel, const Target& target)
+  explicit CudaPrinter(const PrimFunc& kernel)
       : has_bulk_copies_(uses_instruction(kernel.body, Instruction::StartBulkCopy)),
         needs_fences_((has_bulk_copies_ || uses_instruction(kernel.body, Instruction::Wgmma)) &&
                       threads_fill_panels(kernel.body)),
-        starts_early_(target.has("early_start")) {}
+        starts_early_(uses_instruction(kernel.body, Instruction::AwaitEarlierKernel)) {}
 
  private:
   Text library(std::string_view name, DataType type, const Text& args) override {
@@ -159,7 +153,6 @@ class CudaPrinter final : public PointerPrinter {
       start += fmt::format("  tw_bulk_copies tw_bulk(tw_shared + {});\n", result_.shared_bytes);
       result_.shared_bytes += kBulkCopyBytes * y * z;
     }
-    if (starts_early_) start += kEarlyStart;
     return fmt::format("{}{}extern \"C\" __global__ void __launch_bounds__({})\n{}({}) {{\n{}{}}}\n\n",
                        kPrelude, definitions_, x * y * z, name, joined(declarations, ",\n    "), start, body);
   }
@@ -172,8 +165,8 @@ class CudaPrinter final : public PointerPrinter {
 }  // namespace
 }  // namespace codegen
 
-GpuSource print_cuda(const PrimFunc& kernel, const Target& target) {
-  return codegen::CudaPrinter(kernel, target).print_kernel(kernel);
+GpuSource print_cuda(const PrimFunc& kernel) {
+  return codegen::CudaPrinter(kernel).print_kernel(kernel);
 }
 
 }  // namespace tw

@@ -23,7 +23,7 @@ struct GpuSource {
 
 /// `kernel` is one of those from `lower_for_gpu`. The sources of OpenCL and CUDA may be joined.
 GpuSource print_opencl(const PrimFunc& kernel);
-GpuSource print_cuda(const PrimFunc& kernel, const Target& target);
+GpuSource print_cuda(const PrimFunc& kernel);
 GpuSource print_glsl(const PrimFunc& kernel, const Target& target);
 
 }  // namespace tw

@@ -23,6 +23,7 @@ constexpr InstructionInfo kInstructions[] = {
     {"tw_start_bulk_copy", "bulk_copies", 1},
     {"tw_end_copy_group", "async_copies", 1},
     {"tw_await_copies", "async_copies", 1},
+    {"tw_await_earlier_kernel", "early_start", 1},
 };
 
 /// `loops` are those around `stmt` that are bound to `threadIdx.x`.

@@ -34,6 +34,15 @@ Stmt without_truncating_division(const Stmt& root) {
   });
 }
 
+std::vector<Buffer> constants_of(const PrimFunc& func) {
+  const Annotation* positions = find_annotation(func.attributes, kConstantBuffers);
+  std::vector<Buffer> constants;
+  for (size_t n = 0; positions && n < func.buffers.size(); ++n) {
+    if (std::ranges::count(positions->values, static_cast<int64_t>(n), const_int) > 0) constants.push_back(func.buffers[n]);
+  }
+  return constants;
+}
+
 /// Loops stay marked to unroll, since the driver's compiler does that in less time than it reads the copies.
 Stmt finish_kernel(const Stmt& kernel, const Analyzer& outside, const PrimFunc& func, const Target& target,
                    Notes& notes) {
@@ -54,6 +63,7 @@ Stmt finish_kernel(const Stmt& kernel, const Analyzer& outside, const PrimFunc& 
   vectorized = read_fields_as_floats(swizzle_addresses(vectorized, outside), outside, target);
   std::ranges::copy_if(all, std::back_inserter(notes),
                        [](const std::string& note) { return note.starts_with("the loop"); });
+  if (target.has("early_start")) vectorized = await_earlier_kernel(vectorized, constants_of(func));
   return seq({check, stage_images(use_truncating_division(vectorized),
                                   find_annotation(func.attributes, kPadsTexels), notes)});
 }
@@ -77,7 +87,7 @@ std::vector<PrimFunc> lower_for_gpu(const PrimFunc& func, const Target& target, 
   });
   result = flatten_buffers(use_images(result, target, notes));
   body = map_kernels(body, facts_of(result), [&](const Stmt& kernel, const Analyzer& facts) {
-    return finish_kernel(kernel, facts, func, target, notes);
+    return finish_kernel(kernel, facts, result, target, notes);
   });
   for (const Var& var : free_variables(body)) {
     if (!contains(func.scalars, var))

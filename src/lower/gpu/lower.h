@@ -40,6 +40,9 @@ std::optional<ImageLayout> image_layout_of(const Buffer& buffer);
 /// them.
 Expr aligned_start(const Expr& index, int64_t lanes);
 
+/// The attribute that lists the positions of a function's buffers that no kernel ever writes.
+inline constexpr std::string_view kConstantBuffers = "tir.constant_buffers";
+
 /// The attribute of a function in whose textures the lanes that a store leaves out are padding.
 inline constexpr std::string_view kPadsTexels = "tir.pads_texels";
 

@@ -76,6 +76,10 @@ Stmt load_before_storing(const Stmt& root);
 /// Cuts a kernel into phases that share no buffer in shared memory, with barriers between them.
 Stmt overlay_shared_memory(const Stmt& kernel);
 
+/// A kernel may be launched while the one before it still runs. This has it wait for that one, as late as it
+/// can: it may first fetch `constants`.
+Stmt await_earlier_kernel(const Stmt& kernel, const std::vector<Buffer>& constants);
+
 /// A kernel can only write whole texels, and cannot read an image that it writes. This gives one that would
 /// do otherwise a buffer in its place, and kernels that copy to and from it. The kernel is vectorised.
 Stmt stage_images(const Stmt& kernel, bool pads_texels, std::vector<std::string>& notes);
