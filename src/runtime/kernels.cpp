@@ -2,10 +2,10 @@
 
 #include <dlfcn.h>
 #include <linux/memfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
@@ -30,12 +30,14 @@ const format::Variant& choose_variant(const ArtifactView& artifact, const std::s
   throw Error(TW_ERROR_ARTIFACT, name + " " + reason + "; compile it for this machine");
 }
 
-/// dlopen caches by path, and descriptors are reused. So spell a serial number in binary, with "./" and "//",
-/// which change a path's text and not its meaning.
+/// dlopen caches by path, and descriptors are reused. So spell the file's number in binary, with "./" and
+/// "//", which change a path's text and not its meaning. A counter would not do: a process may hold several
+/// copies of this runtime, as the compiler has one of its own.
 std::string unique_path(int descriptor) {
-  static std::atomic<uint64_t> loads{1};
+  struct stat file{};
+  fstat(descriptor, &file);
   std::string path = "/proc/self/fd/";
-  for (uint64_t bits = loads++; bits != 0; bits >>= 1) path += bits & 1 ? "./" : "//";
+  for (uint64_t bits = file.st_ino; bits != 0; bits >>= 1) path += bits & 1 ? "./" : "//";
   return path + std::to_string(descriptor);
 }
 

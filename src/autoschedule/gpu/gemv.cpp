@@ -63,9 +63,12 @@ int64_t thread_count(int64_t runs, int64_t limit) {
 }
 
 void fetch_into_registers(Kernel& kernel, const BlockName& block, const Var& step, const Var& run) {
-  // Constants come first, since they need not wait for the kernel before.
+  // Constants come first, since they need not wait for the kernel before; but levels would be unpacked at
+  // once, which holds up the other loads.
   std::vector<Touch> touches = Nest(kernel, block).touches();
-  std::ranges::partition(touches, [&](const Touch& touch) { return kernel.is_constant(touch.buffer); });
+  std::ranges::partition(touches, [&](const Touch& touch) {
+    return kernel.is_constant(touch.buffer) && touch.buffer->dtype.is_float();
+  });
   for (const Touch& touch : touches) {
     if (touch.is_write || !touch.moves_with(run) ||
         !contains(buffers_read(kernel.sch.get(block)), touch.buffer))

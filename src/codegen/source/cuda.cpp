@@ -165,8 +165,6 @@ class CudaPrinter final : public PointerPrinter {
 }  // namespace
 }  // namespace codegen
 
-GpuSource print_cuda(const PrimFunc& kernel) {
-  return codegen::CudaPrinter(kernel).print_kernel(kernel);
-}
+GpuSource print_cuda(const PrimFunc& kernel) { return codegen::CudaPrinter(kernel).print_kernel(kernel); }
 
 }  // namespace tw

@@ -46,7 +46,9 @@ class Writer {
                                 number(1))));
       case Instruction::StartCopy: return start_copy();
       case Instruction::AwaitEarlierKernel:
-        return function("once", "", R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)");
+        return function(
+            "once", "",
+            R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)");
       case Instruction::StartBulkCopy: break;
       case Instruction::EndCopyGroup:
         return function("all", "", R"(asm volatile("cp.async.commit_group;" ::: "memory");)");

@@ -9,7 +9,9 @@ namespace {
 
 bool must_wait(const Stmt& stmt, const std::vector<Buffer>& constants) {
   bool may_fail = holds_any(stmt, NodeKind::Assert);
-  for_each_expr(stmt, [&](const Expr& e) { may_fail = may_fail || e.as<Checked>() || (e.as<Extern>() && !as_instruction(e)); });
+  for_each_expr(stmt, [&](const Expr& e) {
+    may_fail = may_fail || e.as<Checked>() || (e.as<Extern>() && !as_instruction(e));
+  });
   return may_fail || std::ranges::any_of(free_buffers(stmt), [&](const Buffer& buffer) {
            return buffer->scope.rank == ScopeRank::Global && !contains(constants, buffer);
          });
@@ -24,7 +26,8 @@ Stmt with_wait(const Stmt& stmt, const Expr& is_first, const std::vector<Buffer>
   }
   if (stmt.as<Seq>()) {
     std::vector<Stmt> stmts = stmt.as<Seq>()->stmts;
-    Stmt& first = *std::find_if(stmts.begin(), stmts.end() - 1, [&](const Stmt& s) { return must_wait(s, constants); });
+    Stmt& first =
+        *std::find_if(stmts.begin(), stmts.end() - 1, [&](const Stmt& s) { return must_wait(s, constants); });
     first = with_wait(first, is_first, constants);
     return seq(stmts);
   }
@@ -34,6 +37,8 @@ Stmt with_wait(const Stmt& stmt, const Expr& is_first, const std::vector<Buffer>
 
 }  // namespace
 
-Stmt await_earlier_kernel(const Stmt& kernel, const std::vector<Buffer>& constants) { return with_wait(kernel, {}, constants); }
+Stmt await_earlier_kernel(const Stmt& kernel, const std::vector<Buffer>& constants) {
+  return with_wait(kernel, {}, constants);
+}
 
 }  // namespace tw

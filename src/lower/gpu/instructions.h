@@ -31,8 +31,8 @@ enum class Instruction : uint8_t {
   StartCopy,  ///< (&shared, &global, how many bytes come from there; zeros fill the rest): cp.async
   /// (&shared, &global, elements from row to row there): cp.async.bulk.tensor of rows of a panel
   StartBulkCopy,
-  EndCopyGroup,  ///< (): of the thread's own copies
-  AwaitCopies,   ///< (how many groups may go on)
+  EndCopyGroup,        ///< (): of the thread's own copies
+  AwaitCopies,         ///< (how many groups may go on)
   AwaitEarlierKernel,  ///< (): and let the next one start
 };
 

@@ -38,7 +38,8 @@ std::vector<Buffer> constants_of(const PrimFunc& func) {
   const Annotation* positions = find_annotation(func.attributes, kConstantBuffers);
   std::vector<Buffer> constants;
   for (size_t n = 0; positions && n < func.buffers.size(); ++n) {
-    if (std::ranges::count(positions->values, static_cast<int64_t>(n), const_int) > 0) constants.push_back(func.buffers[n]);
+    if (std::ranges::count(positions->values, static_cast<int64_t>(n), const_int) > 0)
+      constants.push_back(func.buffers[n]);
   }
   return constants;
 }

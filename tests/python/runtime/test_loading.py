@@ -119,3 +119,17 @@ def test_every_public_name_resolves_and_every_error_is_ours():
     assert all(issubclass(error, tw.Error) for error in errors)
     assert all(name in dir(tw) and getattr(tw, name) for name in tw.__all__)
     assert not hasattr(tw, "absent")
+
+
+def test_the_compilers_own_runs_never_get_the_code_of_a_loaded_model():
+    # In a new process, where each copy of the runtime makes its first load.
+    script = """
+import numpy as np, tilewright as tw
+from onnx_models import Builder
+b, c = Builder(), Builder()
+held = tw.load(tw.compile(b.model(b.Add(b.input(8), b.input(8)))))
+ones = np.ones(300_000, "float32")
+model = c.model(c.Mul(c.given(ones), c.Add(ones, 2 * ones)))
+assert (tw.load(tw.compile(model)).run(c.feed)[0] == 3).all()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])
