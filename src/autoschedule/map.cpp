@@ -24,6 +24,20 @@ Var crossing_loop(const Nest& nest, const Var& lane) {
   return {};
 }
 
+/// A DSP runs in order, so light work on integers takes several vectors at once. That fills its packets, and
+/// where words are made of bytes, moves a whole vector of those.
+int64_t usual_lanes(const Kernel& kernel, const BlockName& block, const Expr& extent) {
+  constexpr int64_t kLightCost = 24;
+  const int64_t width = kernel.lanes_for(block);
+  int64_t lanes = lanes_for_extent(extent, width);
+  if (!kernel.target->is_hexagon()) return lanes;
+  const Expr value = kernel.sch.get(block).body.as<Store>()->value;
+  bool suits = cost_of(value) <= kLightCost;
+  for_each_expr(value, [&](const Expr& e) { suits = suits && !e.dtype().is_float(); });
+  while (suits && lanes < 4 * width && 2 * lanes <= const_int(extent).value_or(0)) lanes *= 2;
+  return lanes;
+}
+
 }  // namespace
 
 void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
@@ -39,7 +53,7 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
     if (nest.size(other) > 1 && nest.vector_cost(other, width) < nest.vector_cost(along, width))
       along = other;
   }
-  const int64_t lanes = kernel.choices.choose("lanes", lanes_for_extent(nest.extent(along), width),
+  const int64_t lanes = kernel.choices.choose("lanes", usual_lanes(kernel, block, nest.extent(along)),
                                               doublings(width, std::min(4 * width, nest.size(along))));
   const auto [vectors, lane] = nest.split(along, lanes);
   std::vector<Var> inner{lane};

@@ -50,7 +50,7 @@ class ScalarDots {
     const bool packs_rows = consumers.size() == 1 && takes_rows(consumers[0], totals);
     const BlockName consumer = packs_rows ? consumers[0] : prepare_epilogue(kernel_, block_);
     const int64_t rows_each = packs_rows ? 4 : 1;
-    choose_tile(*const_int(totals.end()[-2]), ceil_div(*const_int(totals.back()), lanes_), rows_each);
+    choose_tile(*const_int(totals.end()[-2]), *const_int(totals.back()), rows_each);
 
     Nest outer(kernel_, consumer);
     const std::vector<Var> loops = outer.loops();
@@ -114,7 +114,8 @@ class ScalarDots {
   }
 
   /// The tile that takes the fewest packets. A packet has room for two products and two other instructions.
-  void choose_tile(int64_t all_rows, int64_t all_vectors, int64_t rows_each) {
+  void choose_tile(int64_t all_rows, int64_t columns, int64_t rows_each) {
+    const int64_t all_vectors = ceil_div(columns, lanes_);
     const auto packets = [&](int64_t rows, int64_t vectors) {
       if (rows == 0 || vectors == 0) return 0.0;
       // An unaligned load takes two slots, and its address a third.
@@ -139,6 +140,8 @@ class ScalarDots {
                  packets(height, all_vectors % vectors);
         };
         const int64_t bands = all_rows / rows;
+        // Totals that are no wider than a ragged row do not lie in whole vectors, and so not in registers.
+        if (all_rows > 1 && vectors > 1 && vectors * lanes_ > columns) break;
         // An edge is more code to compile and to fetch.
         const double cost = (static_cast<double>(bands) * band(rows) + band(all_rows % rows)) *
                             (all_rows % rows != 0 ? 1.03 : 1) * (all_vectors % vectors != 0 ? 1.02 : 1);
