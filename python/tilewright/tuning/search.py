@@ -11,6 +11,7 @@ from .records import Choice, Decisions, Trial, decisions_of, spelled
 
 _PARENTS = 4
 _NEIGHBOURS = 48
+_LENDERS = 8
 _ADVENTURE = 0.15
 """The share of candidates that the cost model has no say in."""
 _PATIENCE = 12
@@ -89,7 +90,8 @@ class Search:
         best = [trial.choices for trial in task.ranking()[:_PARENTS]] or [task.start]
         everyone = [task.start, *(trial.choices for trial in task.trials if trial.choices)]
         for parents, attempts in ((best + best[:1] * 2, _NEIGHBOURS), (everyone, 10 * _NEIGHBOURS)):
-            near = (self._mutated(self._random.choice(parents)) for _ in range(attempts))
+            near = [self._mutated(self._random.choice(parents)) for _ in range(attempts)]
+            near += self._borrowed(best[0])
             fresh = [choices for choices in near if spelled(decisions_of(choices)) not in task.seen]
             if fresh:
                 hopes = self._model.hopes(task.key, fresh)
@@ -97,9 +99,28 @@ class Search:
                 return decisions_of(fresh[0 if is_adventure else hopes.index(min(hopes))])
         return None
 
+    def _borrowed(self, own: Sequence[Choice]) -> list[list[Choice]]:
+        """`own`, with the values that did best for some other kernels that have the same choices."""
+        tasks = self._random.sample(list(self.tasks.values()), min(len(self.tasks), _LENDERS))
+        children = []
+        for trial in (trial for task in tasks for trial in task.ranking()[:1]):
+            if [choice.name for choice in trial.choices] == [choice.name for choice in own]:
+                children.append(
+                    [
+                        ours._replace(taken=min(ours.options, key=lambda option: abs(option - theirs.taken)))
+                        if self._is_free(ours)
+                        else ours
+                        for ours, theirs in zip(own, trial.choices, strict=True)
+                    ]
+                )
+        return children
+
+    def _is_free(self, choice: Choice) -> bool:
+        return self._may_change_waiting or not choice.saves_waiting
+
     def _mutated(self, parent: Sequence[Choice]) -> list[Choice]:
         child = list(parent)
-        free = [n for n, choice in enumerate(parent) if self._may_change_waiting or not choice.saves_waiting]
+        free = [n for n, choice in enumerate(parent) if self._is_free(choice)]
         for n in self._random.sample(free, min(len(free), self._random.choice((1, 1, 2, 2, 3)))):
             child[n] = child[n]._replace(taken=self._random.choice(child[n].options))
         return child

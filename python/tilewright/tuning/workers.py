@@ -66,7 +66,7 @@ class Worker:
                 stdout=2,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                start_new_session=True,
+                process_group=0,  # Ctrl-C is for the parent.
             )
 
     def call(self, timeout: float, function: Callable[..., _Result], *arguments: object) -> _Result:

@@ -79,7 +79,7 @@ def test_each_command_shows_examples_that_parse(cli):
 def test_bash_completes_commands_options_and_targets(cli):
     script = cli("completion", "bash").out
     for line, expected in (("prof", "profile"), ("tune --bud", "--budget"), ("run --target vul", "vulkan")):
-        ask = f"COMP_WORDS=(tilewright {line}); COMP_CWORD={len(line.split())}; _tilewright_completion {PROGRAM}"
+        ask = f"COMP_WORDS=(- {line}); COMP_CWORD={len(line.split())}; _tilewright_completion {PROGRAM}"
         shown = subprocess.run(
             ["bash", "-c", f"{script}{ask}; echo $COMPREPLY"], capture_output=True, text=True
         )
