@@ -10,7 +10,7 @@ from typing import Any
 
 _MOST_CODE = 400_000
 _DIRECTIVE = re.compile(
-    r"^\s*\.(?:cfi_|p2align|file|text|type|size|globl|section|ident|att_syntax).*\n", re.MULTILINE
+    r"^\s*\.(?:attribute|cfi_|p2align|file|text|type|size|globl|section|ident|att_syntax).*\n", re.MULTILINE
 )
 
 

@@ -66,7 +66,7 @@ class KernelProfile:
 
 @dataclass(frozen=True)
 class Profile:
-    """It prints as a table. Costs are medians, in `unit`: "seconds", or on a simulated Hexagon, "packets"."""
+    """It prints as a table. Costs are in `unit`: "seconds", or on a simulated Hexagon, "packets"."""
 
     target: str
     device: str
@@ -182,8 +182,13 @@ def _measure(ready: Ready, seconds: float) -> tuple[float, list[tuple[str, str, 
     while len(runs) < 3 or (time.perf_counter() < deadline and len(runs) < _MOST_RUNS):
         wholes += model._time(ready.inputs, 1, 1, 0)
         runs.append(model._profile(ready.inputs))
-    calls = [(*same[0][:2], statistics.median(call[2] for call in same)) for same in zip(*runs, strict=False)]
-    return statistics.median(wholes), calls
+    # The same share of both kinds of run, so that a busy machine's delays do not come between their sums.
+    count = max(len(runs) // 4, 1)
+    fastest = sorted(runs, key=lambda run: sum(call[2] for call in run))[:count]
+    calls = [
+        (*same[0][:2], statistics.fmean(call[2] for call in same)) for same in zip(*fastest, strict=False)
+    ]
+    return statistics.fmean(sorted(wholes)[:count]), calls
 
 
 def _least(call: Call, limits: Limits, all_weights: float) -> tuple[float, float]:
