@@ -92,6 +92,11 @@ def model_options(command: Command) -> Command:
             "--no-winograd", is_flag=True, help="Keep every convolution direct: slower, but smaller."
         ),
         click.option(
+            "--precision",
+            type=click.Choice(["fp32", "fp16", "bf16"], case_sensitive=False),
+            help="Of the operands of products and convolutions.  [default: fp32]",
+        ),
+        click.option(
             "--quantize",
             metavar="TYPE",
             shell_complete=_completing(("int4", "int8")),
@@ -122,7 +127,9 @@ def _only_other(names: Collection[str], taken: Collection[str], advice: str) -> 
 def compile_options(source: Path, options: dict[str, Any]) -> dict[str, Any]:
     """Removes those of `model_options` that are keywords of `compile`, and returns the given ones."""
     options["shapes"] = named_shapes(source, options["shapes"])
-    given = {name: value for name in ("shapes", "quantize", "records") if (value := options.pop(name))}
+    given = {
+        name: value for name in ("shapes", "precision", "quantize", "records") if (value := options.pop(name))
+    }
     return given | ({"winograd": False} if options.pop("no_winograd") else {})
 
 

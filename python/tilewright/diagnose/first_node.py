@@ -33,6 +33,7 @@ Arrays = dict[str, Any]
 _QUANTISED = ("Quantize", "Dequantize", "QLinear", "QGemm", "NBits")
 _QUANTISED_TOLERANCE = 2e-2
 """A few steps of a byte, for floats that come from levels which the same kernel has rounded."""
+_ROUNDED = {"fp16": "float16", "bf16": "bfloat16"}
 _MOST_BYTES = 2**31 - 2**24
 
 
@@ -229,6 +230,8 @@ def verify_model(
         usual, steps = (
             nodes.allowance(tensor, dtype, shown) if tensor in nodes.producers else (tolerance_of(dtype), 0)
         )
+        if dtype == np.float32:
+            usual = max(usual, tolerance_of(_ROUNDED.get(str(options.get("precision")).lower())))
         return usual if tolerance is None else tolerance, steps
 
     def look_at(tensors: list[str]) -> tuple[Arrays, Difference | None]:

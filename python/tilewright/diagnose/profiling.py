@@ -186,7 +186,8 @@ def _measure(ready: Ready, seconds: float) -> tuple[float, list[tuple[str, str, 
     count = max(len(runs) // 4, 1)
     fastest = sorted(runs, key=lambda run: sum(call[2] for call in run))[:count]
     calls = [
-        (*same[0][:2], statistics.fmean(call[2] for call in same)) for same in zip(*fastest, strict=False)
+        (same[0][0], same[0][1], statistics.fmean(call[2] for call in same))
+        for same in zip(*fastest, strict=False)
     ]
     return statistics.fmean(sorted(wholes)[:count]), calls
 

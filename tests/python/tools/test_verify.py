@@ -59,6 +59,15 @@ def test_a_fault_is_found_though_the_output_hides_it(plant):
     assert list(found.output_errors.values()) == [0]
 
 
+def test_the_tolerance_follows_the_precision(cli):
+    onnx.save(network()[0], "model.onnx")
+    cli("verify", "model.onnx", "--precision", "BF16")
+    assert (
+        "Node 'first'"
+        in cli("verify", "model.onnx", "--precision", "bf16", "--tolerance", "1e-5", code=1).out
+    )
+
+
 def test_bytes_may_be_a_step_off_on_the_simulated_dsp():
     model, feed = byte_product()
     assert tw.verify(model, "hexagon-v73", device="simulator", inputs=feed)
