@@ -23,7 +23,6 @@ from onnx import helper, numpy_helper
 
 import models
 import tilewright as tw
-from tilewright.tuning.results import Tuning
 
 #: The operator, the shapes of its input and its weights, and its attributes.
 SHAPES: dict[str, tuple[str, tuple[int, ...], tuple[int, ...], dict[str, Any]]] = {
@@ -57,12 +56,6 @@ def one_operator(name: str, in_bytes: bool) -> onnx.ModelProto:
         list(map(numpy_helper.from_array, map(np.asarray, operands), names)),
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
-
-
-def reached(found: Tuning) -> float:
-    """The speed of the best candidates over the rules' own. A kernel with none counts as infinitely slow."""
-    slower = [k.share * (1 / k.best.speedup - 1) if k.best else np.inf for k in found.kernels if k.share]
-    return 1 / (1 + sum(slower))
 
 
 def time_cache(path: Path, target: str) -> None:
@@ -105,7 +98,7 @@ def main() -> None:
         source = one_operator(name, in_bytes) if name in SHAPES else models.fetch(name)
         with tempfile.TemporaryDirectory() as folder:
             found = tw.tune(source, records=records or Path(folder, "records.db"), **options)
-        figures.append(reached(found) if is_poor else found.speedup)
+        figures.append(found.speedup if found.reached is None else found.reached)
         kept = [f"{k.name}: {k.record.decisions}" for k in found.kernels if k.record]
         tried = sum(kernel.trials for kernel in found.kernels)
         print(f"{name:24} {figures[-1]:5.2f}  {tried:4} candidates  {'; '.join(kept[:3])}", flush=True)

@@ -19,9 +19,12 @@ from .._examples import Argument, KernelCall
 from .._measure import random_inputs, relative_error, tolerance_of
 from .._setting import is_remote, on_session, open_device, target_of, unit_of
 from ..errors import ExecutionError
+from ..runtime import Device
 from ..runtime.model import load
 
-_SAMPLE_SECONDS = 0.002
+_SAMPLE_SECONDS = 0.001
+_COPIES = 3
+_SMALL_BYTES = 32 << 20
 _HOPELESS = 1.3
 _QUEUE_SECONDS = 5
 _MOST_RIVALS = 8
@@ -100,23 +103,31 @@ def _trial_inputs(model: Any, shapes: dict[str, tuple[int, ...]]) -> dict[str, A
 
 
 class _Loaded:
-    """A program that has run once."""
+    """A program that has run once.
+
+    The same code can take a third longer for where its pages happen to lie. So a CPU gets a few copies of a
+    small program, and the fastest counts.
+    """
 
     def __init__(self, program: Program, rival: _Loaded | None = None) -> None:
         self.inputs: Any = rival.inputs if rival else program.inputs
-        self.model: Any = None
-        with _as_path(program.file) as path:
-            if isinstance(self.inputs, list):
-                self.kernel = KernelCall(path, _bench.place, self.inputs)
-            else:
-                self.model = load(path, _bench.place, threads=_bench.threads)
-                self.inputs = (
-                    _trial_inputs(self.model, program.shapes) if self.inputs is None else self.inputs
-                )
-        before = self._packets_so_far()
-        self.outputs = self.model.run(self._fresh_inputs()) if self.model else self.kernel()
+        self._copies: list[Any] = []
+        size = os.path.getsize(program.file) if isinstance(program.file, str) else len(program.file)
+        for _ in range(_COPIES if _bench.place.device_type == Device.kDLCPU and size < _SMALL_BYTES else 1):
+            with _as_path(program.file) as path:
+                if isinstance(self.inputs, list):
+                    self._copies.append(KernelCall(path, _bench.place, self.inputs))
+                else:
+                    self._copies.append(load(path, _bench.place, threads=_bench.threads))
+        first = self._copies[0]
+        self.inputs = _trial_inputs(first, program.shapes) if self.inputs is None else self.inputs
+        before, start = self._packets_so_far(), time.perf_counter()
+        self.outputs = first() if isinstance(first, KernelCall) else first.run(self._fresh_inputs())
+        self._is_long = time.perf_counter() - start > 20 * _SAMPLE_SECONDS
         self.packets = self._packets_so_far() - before
-        self._scratch = self._fresh_inputs() if self.model else None
+        self._scratch: Any = (
+            rival._scratch if rival else isinstance(first, KernelCall) or self._fresh_inputs()
+        )
 
     def _fresh_inputs(self) -> dict[str, Any]:
         """A model may update them in place."""
@@ -127,19 +138,23 @@ class _Loaded:
         return int(_bench.place.session.counters()["packets"]) if _bench.unit == "packets" else 0
 
     def seconds(self) -> float:
-        if self.model:
-            return float(self.model._time(self._scratch, 1, 1, _SAMPLE_SECONDS)[0])
-        return float(self.kernel.function._time(self.kernel.values, 1, 1, _SAMPLE_SECONDS)[0])
+        timers = (
+            (c.function, c.values) if isinstance(c, KernelCall) else (c, self._scratch) for c in self._copies
+        )
+        # The threads of the copy before are still awake during the first samples.
+        samples = 1 if _bench.threads == 1 or self._is_long else 3
+        return min(float(min(timer._time(inputs, 1, samples, _SAMPLE_SECONDS))) for timer, inputs in timers)
 
-    def kernel_costs(self) -> Counter[str]:
-        costs: Any = Counter()
-        if _bench.unit == "seconds":
-            self.model._profile(self._scratch)  # The others' turns have emptied the caches.
-        for kernel, _, cost in (self.model.packets if _bench.unit == "packets" else self.model._profile)(
-            self._scratch
-        ):
-            costs[kernel] += cost
-        return Counter(costs)
+    def kernel_costs(self) -> Iterator[Counter[str]]:
+        for model in self._copies:
+            if _bench.unit == "seconds":
+                model._profile(self._scratch)  # The others' turns have emptied the caches.
+            costs: Any = Counter()
+            for kernel, _, cost in (model.packets if _bench.unit == "packets" else model._profile)(
+                self._scratch
+            ):
+                costs[kernel] += cost
+            yield costs
 
 
 def _check(found: _Loaded, expected: _Loaded) -> None:
@@ -190,10 +205,11 @@ def challenge(program: Program, turns: int) -> float:
 def kernel_costs(programs: Sequence[Program], turns: int) -> list[dict[str, float]]:
     """What each kernel costs within each of some models, over all its calls."""
     models = list(map(_Loaded, programs))
-    rounds = [
-        [model.kernel_costs() for model in models] for _ in range(1 if _bench.unit == "packets" else turns)
-    ]
+    samples: list[list[Counter[str]]] = [[] for _ in models]
+    for _ in range(1 if _bench.unit == "packets" else turns):
+        for model, runs in zip(models, samples, strict=True):
+            runs += model.kernel_costs()
     return [
-        {kernel: statistics.median(run[kernel] for run in runs) for kernel in runs[0]}
-        for runs in zip(*rounds, strict=True)
+        {kernel: sorted(run[kernel] for run in runs)[len(runs) // 5] for kernel in runs[0]}
+        for runs in samples
     ]

@@ -31,6 +31,8 @@ class Tuning:
     target: str
     speedup: float
     """Of the whole with its records over the whole with none, measured at the end."""
+    reached: float | None
+    """After a poor start: the same for the best candidates, even those that lose to the rules' own."""
     unit: str
     seconds: float
     trials: dict[str, int]
@@ -59,5 +61,7 @@ class Tuning:
             if kept
             else "nothing beat the automatic rules"
         )
+        if self.reached:
+            verdict += f"; from its poor start, the search reached {self.reached:.0%} of their speed"
         tried = f"{counted(sum(self.trials.values()), 'candidate')} in {self.seconds:.0f} s"
         return "\n".join([*table(rows, "<>>>>><"), "", f"Tried {tried}; {verdict}"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -125,10 +126,15 @@ class Rounds:
         records = self._file.records(self._subject.target)
         return {key: record for key, record in records.items() if key in self._search.tasks}
 
-    def _ratio(self, challenger: Mapping[str, Record], rival: Mapping[str, Record]) -> float:
-        """Of the costs of the whole. A challenger that fails counts as no better."""
+    def _ratio(
+        self, challenger: Mapping[str, Record], rival: Mapping[str, Record], if_failed: float = 1
+    ) -> float:
+        """Of the costs of the whole."""
         (ours, _alive), (theirs, _also_alive) = map(self._subject.whole, (challenger, rival))
-        return self._devices.compare(f"whole {time.monotonic()}", theirs, ours, _FRESH_TURNS)().ratio or 1
+        return (
+            self._devices.compare(f"whole {time.monotonic()}", theirs, ours, _FRESH_TURNS)().ratio
+            or if_failed
+        )
 
     def _finalists(self, task: Task, held: Record | None, margin: float) -> list[Record]:
         ranking = task.ranking()
@@ -167,5 +173,14 @@ class Rounds:
             tried = sum(bool(trial.device or trial.failure) for trial in task.trials)
             kernels.append(TunedKernel(task.name, task.share, tried, failures, best, kept.get(task.key)))
         speedup = 1 / self._ratio(kept, {}) if kept else 1
+        reached = None
+        if self._search.is_poor:
+            tasks = self._search.tasks.values()
+            ends = ([*t.ranking(), Trial(t.key, decisions_of(t.start), t.start)][0] for t in tasks)
+            reached = 1 / self._ratio(
+                {trial.kernel: self._subject.record(trial) for trial in ends}, {}, math.inf
+            )
         seconds = time.monotonic() - began
-        return Tuning(self._subject.target, speedup, self._devices.unit, seconds, dict(self._tried), kernels)
+        return Tuning(
+            self._subject.target, speedup, reached, self._devices.unit, seconds, dict(self._tried), kernels
+        )

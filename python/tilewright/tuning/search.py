@@ -47,7 +47,10 @@ class Task:
 class Search:
     """Walks from the best candidates so far to the neighbours that the cost model likes."""
 
-    def __init__(self, tasks: Iterable[Task], may_change_waiting: bool, seed: int) -> None:
+    def __init__(
+        self, tasks: Iterable[Task], may_change_waiting: bool, seed: int, is_poor: bool = False
+    ) -> None:
+        self.is_poor = is_poor
         self.tasks = {task.key: task for task in tasks}
         self._may_change_waiting = may_change_waiting
         self._random = random.Random(seed)

@@ -43,7 +43,7 @@ def _search(subject: Subject, is_poor: bool, unit: str, seed: int) -> Search:
     for key, share in subject.shares.items():
         start = _poor_choices(subject, key, may_change_waiting) if is_poor else subject.choices(key, {})
         tasks.append(Task(key, subject.names[key], share, start, subject.traits[key]))
-    search = Search(tasks, may_change_waiting, seed)
+    search = Search(tasks, may_change_waiting, seed, is_poor)
     if not is_poor and not isinstance(subject, ScheduleSubject):
         search.learn(Trial(task.key, {}, task.start, ratio=1) for task in tasks)
     return search

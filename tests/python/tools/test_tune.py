@@ -61,7 +61,7 @@ def test_from_a_poor_start_it_reaches_the_rules_packets_and_is_never_slower(tmp_
         tmp_path / "r.db", "SELECT ratio FROM trials WHERE decisions LIKE '%rows%' ORDER BY rowid"
     )
     assert first[0] > 1.5
-    assert found.kernels[0].best.speedup >= 0.95
+    assert found.reached >= 0.95
     with rpc.simulate(DSP) as session:
         plain, tuned = (
             tw.load(tw.compile(model, DSP, records=r), session.device) for r in (None, tmp_path / "r.db")
