@@ -132,6 +132,7 @@ def calibrate(
             floats = session(model.SerializeToString(), folded)
             expected = [floats.run(None, sample) for sample in samples]
             model = onnx.load(folded)
+            quantization.quant_utils.add_pre_process_metadata(model)
             if not (nodes := _nodes_to_quantize(model.graph)):
                 raise ModelError("the model has no convolution or matrix product with constant weights")
             quantization.quantize_static(
