@@ -54,6 +54,25 @@ Tensor dequantize(const Tensor& q, const Tensor& scale, const Tensor& zero, int6
   return compute(q.shape(), element, "dequantize");
 }
 
+/// `inputs` are float32 offsets, and then pairs of integers and their float32 factors, all of which broadcast
+/// and are finite. Rounds their sum, adds `after`, and clamps that.
+Tensor rescale(const std::vector<Tensor>& inputs, int64_t after, int64_t lowest, int64_t highest, DataType dtype) {
+  require(inputs.size() >= 3 && inputs.size() % 2 == 1, "needs an offset and pairs, got {} inputs", inputs.size());
+  require(dtype.is_integer() && dtype.bits == 8, "gives bytes, not {}", dtype);
+  Shape shape;
+  for (const Tensor& input : inputs) shape = broadcast_shapes(shape, input.shape());
+  const auto element = [&](const Index& i) {
+    Expr total = broadcast_load(inputs[0], i);
+    for (size_t n = 1; n < inputs.size(); n += 2)
+      total = total + cast(kFloat32, broadcast_load(inputs[n], i)) * broadcast_load(inputs[n + 1], i);
+    // Adding this leaves the nearest whole number in the lowest bits.
+    constexpr double kRounder = 0x1.8p23;
+    const Expr rounded = min(max(total, lowest - after), highest - after) + kRounder;
+    return cast(dtype, Expr(Reinterpret{kInt32, rounded}) + after);
+  };
+  return compute(shape, element, "rescale");
+}
+
 /// Only the subtraction, whose result takes 9 bits.
 Tensor centred(const Tensor& q, const Tensor& zero) {
   require_integers(q, 8);
@@ -162,6 +181,7 @@ Tensor matmul_by_levels(const Tensor& a, const Tensor& levels, const Tensor& sca
 void add_quantization(OperatorRegistry& registry) {
   registry.add("quantize", quantize, {"axis", "block", "bits"});
   registry.add("dequantize", dequantize, {"axis", "block"});
+  registry.add("rescale", rescale, {"after", "lowest", "highest", "dtype"});
   registry.add("integer_matmul", integer_matmul);
   registry.add("integer_conv", integer_conv, {"strides", "dilations", "pads", "groups"});
   registry.add("pack_bytes", pack_bytes, {"axis"});

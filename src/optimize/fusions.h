@@ -1,10 +1,16 @@
-// The passes that make one kernel of several products. They run on a graph whose constants are folded, and
+// The passes that make one operator of several. They run on a graph whose constants are folded, and
 // leave new ones to fold.
 #pragma once
 
 #include "optimize/weight_passes.h"
 
 namespace tw {
+
+/// Works out at compile time all the scales between one set of integers and the next bytes. A result that is
+/// within a rounding error of a half may move by a step.
+///
+///   quantize(relu(total * scales + bias + dequantize(x)))  =>  rescale(offsets, total, factors, x, factors)
+Graph fold_rescaling(const Graph& graph);
 
 /// Makes one product of those that cut one tensor into heads, as the queries, keys and values of attention
 /// do:

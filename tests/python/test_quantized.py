@@ -179,3 +179,16 @@ def test_parameters_must_suit_what_they_scale():
     model = b.model(b.DequantizeLinear(b.input(2, 3, dtype="int8"), scales(b, 4)))
     with pytest.raises(tw.ModelError, match=r"have the shape \[1, 4\], but need \[1, 3\]"):
         tw.compile(model)
+
+
+@pytest.mark.parametrize(("dtype", "zero"), [("uint8", 7), ("int8", -8)])
+def test_scales_between_integers_fold_and_halves_still_round_to_even(dtype, zero):
+    b = Builder()
+
+    def real(levels, scale, zero=0):
+        return b.DequantizeLinear(levels, np.float32(scale), np.int8(zero))
+
+    x, other = (b.given(b.random(1, channels, 5, 5, dtype="int8")) for channels in (4, 20))
+    conv = b.Conv(real(x, 0.25, 3), real(b.random(20, 4, 1, 1, dtype="int8") // 8, 0.5), np.float32(range(20)))
+    total = b.Clip(b.Add(conv, real(other, 2, -1)), -20.0, 90.0)
+    assert "rescale" in kernel_names(check(b, b.QuantizeLinear(total, 0.5, np.asarray(zero, dtype))))
