@@ -200,11 +200,32 @@ class Simplifier {
   /// x % (c * d). Flattening a tiled or fused access leaves such sums.
   Affine recombine(Affine form) const {
     for (size_t round = form.terms().size(); round > 1 && form.is_valid(); --round) {
-      const auto merged = merge_one_remainder(form);
+      auto merged = merge_one_remainder(form);
+      if (!merged) merged = merge_one_quotient(form);
       if (!merged) break;
       form = *merged;
     }
     return form;
+  }
+
+  /// For a remainder that has been simplified further than its quotient, as that of `x % 26 + y` by 13 is.
+  std::optional<Affine> merge_one_quotient(const Affine& form) const {
+    const auto is_remainder = [](const Term& t) {
+      return t.atom.as<Binary>() && t.atom.as<Binary>()->op == BinaryOp::Mod;
+    };
+    if (std::ranges::none_of(form.terms(), is_remainder)) return std::nullopt;
+    for (const auto& [atom, coefficient] : form.terms()) {
+      const auto* div = atom.as<Binary>();
+      const int64_t y = div && div->op == BinaryOp::Div ? const_int(div->b).value_or(0) : 0;
+      if (y <= 1 || coefficient % y != 0) continue;
+      const Affine x = Affine::of(div->a);
+      const Affine low = remainder(x, y);
+      if (low.terms().size() != 1 || !is_remainder(low.terms()[0]) || low.terms()[0].coefficient != 1 ||
+          form.coefficient_of(low.terms()[0].atom) != coefficient / y)
+        continue;
+      return form + (x - Affine::atom(atom) * y - low) * (coefficient / y);
+    }
+    return std::nullopt;
   }
 
   std::optional<Affine> merge_one_remainder(const Affine& form) const {
