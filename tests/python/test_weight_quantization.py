@@ -1,8 +1,11 @@
 """`quantize=`, `calibration=`, and products with weights in groups."""
 
 import platform
+import subprocess
+import sys
 
 import numpy as np
+import onnx
 import pytest
 from onnx_models import X86_AVX2, Builder, run_onnxruntime
 
@@ -123,6 +126,16 @@ def test_calibration_gives_integer_kernels_and_reports_their_error(form):
     worst = max(relative_error(loaded.run(feed)[0], run_onnxruntime(model, feed)[0]) for feed in samples)
     assert found["samples"] == 6 and worst < 0.03
     assert list(found["errors"].values()) == [pytest.approx(worst, rel=0.3)]
+
+
+def test_the_command_line_calibrates(tmp_path):
+    b, model = small_network()
+    onnx.save(model, source := tmp_path / "model.onnx")
+    np.save(tmp_path / "three.npy", b.random(3, 1, 8, 9, 9))
+    np.savez(tmp_path / "one.npz", **b.feed)
+    files = [f"--calibration={tmp_path / name}" for name in ("three.npy", "one.npz")]
+    command = [sys.executable, "-m", "tilewright", "compile", source, "--quantize", "int8", *files]
+    assert "On 4 samples" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize(

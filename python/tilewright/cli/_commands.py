@@ -15,7 +15,7 @@ from .._format import counted, duration, shorten, size, specs_json, table
 from .._setting import is_artifact
 from ..errors import ArgumentError
 from ..runtime.model import Model, TensorSpec
-from ._arrays import Array, write_outputs
+from ._arrays import Array, read_inputs, write_outputs
 from ._display import examples, progress_bar, say, say_json
 from ._options import (
     compile_options,
@@ -36,6 +36,12 @@ from ._options import (
 )
 @model_options
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: the model's name with .so]")
+@click.option(
+    "--calibration",
+    multiple=True,
+    metavar="FILE",
+    help="With --quantize int8: a .npy or .npz file of sample inputs. May be repeated.",
+)
 def compile_model(
     source: Path, target: str | None, as_json: bool, output: Path | None, **options: Any
 ) -> None:
@@ -45,7 +51,9 @@ def compile_model(
     output = output or Path(f"{source.stem}.so")
     refuse_overwrite(source, output)
     start = time.perf_counter()
-    executable = compile_source(source, target, **compile_options(source, options))
+    files = [read_inputs([file]) for file in options.pop("calibration")]
+    samples = [arrays.get(None, arrays) for arrays in files] or None
+    executable = compile_source(source, target, calibration=samples, **compile_options(source, options))
     executable.export_library(output)
     seconds = time.perf_counter() - start
 
@@ -55,6 +63,9 @@ def compile_model(
         return
     kernels = counted(len(report["kernels"]), "kernel")
     say(f"Wrote {output}: {kernels}, {size(file_bytes)}, in {duration(seconds)}")
+    if found := report.get("calibration"):
+        worst = max(found["errors"].values())
+        say(f"On {counted(found['samples'], 'sample')}, outputs move by up to {worst:.2%} of the largest.")
     if noted := sum(bool(kernel["notes"]) for kernel in report["kernels"]):
         say(f"The compiler has notes on {counted(noted, 'kernel')}; `tilewright inspect` shows them.")
 
