@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -28,12 +29,18 @@ def load_gemvs(name: str, folder: Path) -> tuple[Case, int]:
         levels = np.frombuffer(random.bytes(depth * columns // 2), "uint8").reshape(columns, -1, GROUP // 2)
         scales = random.uniform(0.001, 0.01, columns * depth // GROUP).astype("float32")
         weights += [numpy_helper.from_array(levels, f"w{n}"), numpy_helper.from_array(scales, f"s{n}")]
-        sizes = {"K": depth, "N": columns, "bits": 4, "block_size": GROUP, "accuracy_level": 4}
+        sizes: dict[str, Any] = {
+            "K": depth,
+            "N": columns,
+            "bits": 4,
+            "block_size": GROUP,
+            "accuracy_level": 4,
+        }
         nodes.append(
             helper.make_node(
                 "MatMulNBits", ["x", f"w{n}", f"s{n}"], [f"y{n}"], domain="com.microsoft", **sizes
             )
-        )  # type: ignore[arg-type]
+        )
     inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, depth])]
     outputs = [
         helper.make_tensor_value_info(f"y{n}", onnx.TensorProto.FLOAT, [1, columns]) for n in range(count)

@@ -49,7 +49,7 @@ def main() -> None:
     expected = None
     for target in ("cpu", *options.targets):
         library = llama.compile_model(config, weights, target, "int4", config.context)
-        session = llama.Session(library, tw.device(target), config, config.context)
+        session = llama.Session(library, tw.runtime.device(target), config, config.context)
 
         def prefill(session: Any = session) -> Any:
             session.length = 0

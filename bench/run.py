@@ -53,8 +53,9 @@ PARTS = (
     "rpc",
 )
 TOLERANCE = 1e-4
-#: A rounding that falls the other way moves an integer by a whole step, and later layers spread that.
-QUANTISED_TOLERANCE = 5e-2
+#: A rounding that falls the other way moves an integer by a whole step, and later layers spread that. This is
+#: allowed, or twice as much as ONNX Runtime differs from itself unoptimised.
+QUANTISED_TOLERANCE = 2e-2
 #: Both runtimes' threads spin after a run. This lets them fall asleep before the other's turn.
 PAUSE = 0.1
 
@@ -202,13 +203,20 @@ class Benchmark:
     def int8(self) -> None:
         print("\nint8. Floor 1.0x ONNX Runtime, aim 1.3x. Without VNNI, its sums saturate unless told")
         print("to be exact; the speed is against its faster way, and the error against its exact one.")
-        row("", "threads", "Tilewright", "ONNX Runtime", "when exact", "speed", "error", "meets")
+        row(
+            "", "threads", "Tilewright", "ONNX Runtime", "when exact", "own spread", "speed", "error", "meets"
+        )
         for name in self.cases(INT8):
             case = load_case(name, self.folder)
+            plain, fused = (
+                case.session(0, each, exact=True).run(None, case.inputs) for each in (False, True)
+            )
+            spread = max(map(relative_error, plain, fused))
+            tolerance = max(QUANTISED_TOLERANCE, 2 * spread)
             for threads in self.options.threads:
                 exact = partial(case.session(threads, exact=True).run, None, case.inputs)
-                race = self.race(case, threads, exact, expected=exact(), tolerance=QUANTISED_TOLERANCE)
-                race.show(name, threads, (race.speed >= 1, race.speed >= 1.3))
+                race = self.race(case, threads, exact, expected=fused, tolerance=tolerance)
+                race.show(name, threads, (race.speed >= 1, race.speed >= 1.3), f"{spread:.1e}")
 
     def int4(self) -> None:
         peaks = self.peaks("bytes")

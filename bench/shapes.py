@@ -22,7 +22,7 @@ Drawn = tuple[tuple[int, ...], tuple[int, ...], dict[str, Any], int]
 
 def _size(rng: random.Random, least: int, most: int) -> int:
     """Even on a logarithmic scale. Half are rounded to a multiple of 8, as real networks' are."""
-    size = round(least * (most / least) ** rng.random())
+    size: int = round(least * (most / least) ** rng.random())
     return size // 8 * 8 if size >= 8 and rng.random() < 0.5 else size
 
 

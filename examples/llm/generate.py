@@ -72,7 +72,7 @@ def generate(options: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     device = (
         remote.device
         if remote
-        else tw.device(options.device or (target.kind.name if target.is_gpu else "cpu"))
+        else tw.runtime.device(options.device or (target.kind.name if target.is_gpu else "cpu"))
     )
     if hasattr(device, "session"):
         library = device.session.load_module(library)
