@@ -37,6 +37,9 @@ constexpr int64_t kFewestBands = 32;
 constexpr int64_t kMostBands = 64;
 /// The next panel is fetched at the pace of a full chunk, so one of an unknown height is kept short.
 constexpr int64_t kUnknownRowsInChunk = 128;
+constexpr int64_t kShortSum = 128;
+/// As many streams as the processor fetches ahead by itself.
+constexpr int64_t kWrittenRows = 16;
 
 class Contraction {
  public:
@@ -288,6 +291,16 @@ class Contraction {
     }
   }
 
+  /// Short sums with a large result, whose rows are long. Then B stays in the cache, and a few rows of the
+  /// result are written from end to end.
+  bool is_bound_by_writing(const ProductShape& shape) const {
+    const int64_t row_bytes = shape.vectors * kernel_.target->vector_bits / 8;
+    const int64_t room = kernel_.target->l2_bytes;
+    return kernel_.layout_of(kernel_.result_of(epilogue_)).is_identity() && !packing_ &&
+           shape.depth <= kShortSum && shape.depth * row_bytes <= room * 3 / 4 &&
+           shape.rows * row_bytes > room / 2;
+  }
+
   /// A chunk of A shares the second cache with a panel of B.
   int64_t bands_per_chunk(const ProductShape& shape, const RegisterTile& size, const Buffer& a,
                           bool has_parts) const {
@@ -295,6 +308,7 @@ class Contraction {
     const int64_t bands = ceil_div(shape.rows, size.rows);
     // There a whole chunk is one task, and its sums are in the first cache or near it.
     if (has_parts) return ceil_div(bands, ceil_div(bands, kFewestBands * 3 / 4));
+    if (is_bound_by_writing(shape)) return std::min(bands, std::max<int64_t>(kWrittenRows / size.rows, 1));
     const int64_t element_bytes = a->dtype.bytes();
     const int64_t row_elements =
         std::min(shape.depth, ceil_div(estimate(element_count(a->shape)), shape.rows));

@@ -12,6 +12,9 @@ constexpr int64_t kEnoughTasks = 64;
 constexpr int64_t kEnoughTasksOnDsp = 12;
 /// A row of so few vectors is unrolled there, so that the masks of its edges are constants.
 constexpr int64_t kShortRow = 4;
+/// A transpose with more work than this for each element is not unrolled.
+constexpr int64_t kTurnedCost = 8;
+constexpr int64_t kSquaresInRun = 16;
 
 /// A loop along which some access is contiguous that `lane` takes in strides, as in a transpose; or null.
 Var crossing_loop(const Nest& nest, const Var& lane) {
@@ -57,7 +60,22 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
                                               doublings(width, std::min(4 * width, nest.size(along))));
   const auto [vectors, lane] = nest.split(along, lanes);
   std::vector<Var> inner{lane};
-  if (const Var crossing = crossing_loop(nest, lane)) {
+  const Var crossing = crossing_loop(nest, lane);
+  // The back end turns a square of vectors in registers, if it sees all their loads at once.
+  const bool is_turned = crossing && kernel.target->kind == TargetKind::Llvm &&
+                         !kernel.target->is_hexagon() && lanes <= kernel.target->lanes(kFloat32) &&
+                         const_int(nest.extent(crossing)) && const_int(nest.extent(vectors)) &&
+                         is_const(nest.touches().back().stride(lane), 1) &&
+                         cost_of(kernel.sch.get(block).body.as<Store>()->value) <= kTurnedCost;
+  if (is_turned) {
+    inner.insert(inner.begin(), nest.size(crossing) > lanes ? nest.split(crossing, lanes).second : crossing);
+    if (nest.size(vectors) > 2 * kSquaresInRun && nest.size(inner.front()) == lanes) {
+      // All that a run of squares brings into the cache is used before the next run.
+      const auto [runs, in_run] = nest.split(vectors, kSquaresInRun);
+      const std::vector<Var> outside = without(nest.loops(), joined({{runs, in_run}, inner}));
+      if (!outside.empty()) nest.order_innermost(joined({{runs, outside.back(), in_run}, inner}));
+    }
+  } else if (crossing) {
     // Use all of each cache line that the lanes bring in.
     const int64_t line = kernel.target->cache_line_bytes / kernel.result_of(block)->dtype.bytes();
     inner.insert(inner.begin(),
@@ -65,6 +83,7 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
   }
   nest.order_innermost(inner);
   kernel.sch.vectorize(lane);
+  if (is_turned) kernel.sch.unroll(inner.front());
 
   const bool is_dsp = kernel.target->is_hexagon();
   if (is_dsp && const_int(nest.extent(vectors)).value_or(INT64_MAX) <= kShortRow) {

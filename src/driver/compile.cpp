@@ -131,6 +131,7 @@ Graph simplify_graph(const Graph& source, const Target& target, const CompileOpt
   graph = fold_constants(graph, run);
   graph = use_grouped_products(graph, target, derived);
   if (!target.is_hexagon()) graph = fold_rescaling(graph);
+  graph = multiply_lone_convolutions(graph, target);
   graph = merge_projections(graph, derived);
   graph = fuse_attention(graph, target, options.precision);
   if (options.precision) graph = use_half_precision(graph, *options.precision);

@@ -54,13 +54,23 @@ class Task {
     const Stmt clear = loop("d", a_.depth, LoopMode::Serial, [&](const Expr& d) {
       return each_row([&](const Expr& r) { return Store{queries_, {d, r}, real(0)}; });
     });
-    const int64_t run = std::gcd<int64_t>(a_.depth, 8);
-    const Stmt turn = loop("row", rows_.filled(), LoopMode::Serial, [&](const Expr& r) {
-      return loop("d", a_.depth / run, LoopMode::Serial, [&](const Expr& outer) {
+    const int64_t run = std::gcd(a_.depth, tile_.lanes);
+    const auto copy = [&](const Expr& r, const Expr& outer, const Expr& inner) -> Stmt {
+      return Store{queries_, {outer * run + inner, r}, a_.query(rows_.place(r, outer * run + inner))};
+    };
+    // The back end turns whole squares in registers, where their rows are evenly spaced.
+    const Expr squares = a_.sharing == 1 ? rows_.filled() / tile_.lanes : Expr(0);
+    const Stmt turn = loop("d", a_.depth / run, LoopMode::Serial, [&](const Expr& outer) {
+      const Stmt whole = loop("square", squares, LoopMode::Serial, [&](const Expr& square) {
         return unrolled("d", run, [&](const Expr& inner) {
-          return Store{queries_, {outer * run + inner, r}, a_.query(rows_.place(r, outer * run + inner))};
+          return each_lane(1, [&](const Expr& r) { return copy(square * tile_.lanes + r, outer, inner); });
         });
       });
+      return seq(
+          {whole, loop("row", rows_.filled() - squares * tile_.lanes, LoopMode::Serial, [&](const Expr& r) {
+             return unrolled(
+                 "d", run, [&](const Expr& inner) { return copy(squares * tile_.lanes + r, outer, inner); });
+           })});
     });
     const Stmt each = loop("row", height_, LoopMode::Serial, [&](const Expr& r) {
       return seq({Store{last_key_, {r}, cast(kInt32, rows_.last_key(r))},

@@ -9,6 +9,9 @@
 namespace tw {
 namespace {
 
+constexpr int64_t kManyPlanes = 16;
+constexpr double kUsesToRepayBlocks = 40;
+
 IndexMap channel_blocks(int64_t rank, int64_t block) {
   IndexMap map{.inputs = {Var("n"), Var("c")}};
   for (int64_t d = 2; d < rank; ++d) map.inputs.emplace_back(fmt::format("x{}", d - 2));
@@ -62,7 +65,8 @@ struct Demand {
   bool row_major = false;
   bool blocks = false;
   bool is_image = false;  ///< A window slides over it, and is faster in blocks even if it does not need them.
-  bool one_block = false;  ///< Its channels fall into groups that blocks would cut.
+  bool one_block = false;        ///< Its channels fall into groups that blocks would cut.
+  bool stays_row_major = false;  ///< It is a window, but does better without blocks.
 };
 
 class LayoutChooser {
@@ -73,11 +77,16 @@ class LayoutChooser {
     for (ValueId value = 0; value < graph.size(); ++value) {
       const Binding& binding = graph[value];
       for (ValueId input : binding.inputs) demands_[input].row_major |= reads_row_major(binding);
+      if (slides_over_image(binding)) demands_[binding.inputs[channel_groups(binding).image]].is_image = true;
+    }
+    for (ValueId value = 0; value < graph.size(); ++value) {
+      const Binding& binding = graph[value];
       if (!slides_over_image(binding)) continue;
       const ChannelGroups groups = channel_groups(binding);
       const ValueId image = binding.inputs[groups.image];
-      demands_[image].is_image = true;
-      if (is_channelwise(binding, groups)) {
+      if (is_lone_filter(value, groups)) {
+        demands_[value].stays_row_major = true;
+      } else if (needs_blocks(binding, groups)) {
         demands_[image].blocks = true;
       } else if (groups.count > 1) {
         for (ValueId side : {image, value}) {
@@ -111,6 +120,25 @@ class LayoutChooser {
     return binding.compound || binding.pattern == Pattern::Reshape || binding.pattern == Pattern::Contraction;
   }
 
+  /// Whether its lanes lie along the channels of its image, or it reads each of many channels often.
+  bool needs_blocks(const Binding& window, const ChannelGroups& groups) const {
+    if (window.op.starts_with("winograd") || is_channelwise(window, groups)) return true;
+    // Planes that are far apart take a cache line for each element, and compete for the same sets.
+    const Binding& image = graph_[window.inputs[groups.image]];
+    const auto steps = count_steps(window.result);
+    return target_.kind == TargetKind::Llvm && !target_.is_hexagon() && groups.count == 1 && steps &&
+           image.size() && channels_of(image) >= kManyPlanes && channels_of(window) > 2 * kManyPlanes &&
+           *steps >= kUsesToRepayBlocks * static_cast<double>(*image.size());
+  }
+
+  /// Converting an image into blocks and back would take longer than to filter each of its planes.
+  bool is_lone_filter(ValueId value, const ChannelGroups& groups) const {
+    const Binding& window = graph_[value];
+    return !target_.is_gpu() && !target_.is_hexagon() && is_channelwise(window, groups) &&
+           graph_[window.inputs[groups.image]].pattern < Pattern::View && demands_[value].row_major &&
+           !demands_[value].is_image && const_int(window.shape().back()) >= target_.lanes(kFloat32);
+  }
+
   bool is_channelwise(const Binding& window, const ChannelGroups& groups) const {
     return groups.count == channels_of(window) &&
            groups.count == channels_of(graph_[window.inputs[groups.image]]);
@@ -122,7 +150,7 @@ class LayoutChooser {
   }
 
   bool computes_in_blocks(const Graph& result, const Binding& binding, const Demand& demand) const {
-    if (binding.pattern == Pattern::Window) return true;
+    if (binding.pattern == Pattern::Window) return !demand.stays_row_major;
     if (binding.pattern < Pattern::View || binding.pattern > Pattern::Injective || demand.row_major)
       return false;
     const auto is_blocked = [&](ValueId input) {
@@ -138,7 +166,7 @@ class LayoutChooser {
     std::optional<size_t> image;
     if (slides_over_image(binding)) {
       const ChannelGroups groups = channel_groups(binding);
-      if (is_channelwise(binding, groups)) image = groups.image;
+      if (needs_blocks(binding, groups) && !demands_[value].stays_row_major) image = groups.image;
     }
     for (size_t n = 0; n < binding.inputs.size(); ++n) {
       const Forms& input = forms_[binding.inputs[n]];

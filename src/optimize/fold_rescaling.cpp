@@ -31,13 +31,15 @@ std::optional<ValueId> rescaled(Rewriter& out, const Binding& quantize) {
       levels->push_back(static_cast<float>(reals[n] / *scale + added));
       is_moderate = is_moderate && std::abs(levels->back()) < kLargestOffset;
     }
-    const Shape shape = levels->size() == 1 ? Shape() : with(Shape(like.axes_after + 1, 1), 0, levels->size());
+    const Shape shape =
+        levels->size() == 1 ? Shape() : with(Shape(like.axes_after + 1, 1), 0, levels->size());
     return out.graph.add_constant(kFloat32, shape, ConstantData(levels, levels->data()));
   };
   // Halves round to even, so only an even part of the zero point may be added first.
   const int64_t odd = static_cast<int64_t>(*zero) & 1;
   std::vector<ValueId> inputs{in_levels(form->offset, *zero - static_cast<double>(odd))};
-  for (const auto& [integers, factor] : form->terms) inputs.insert(inputs.end(), {integers, in_levels(factor, 0)});
+  for (const auto& [integers, factor] : form->terms)
+    inputs.insert(inputs.end(), {integers, in_levels(factor, 0)});
   if (!is_moderate) return std::nullopt;
 
   const double least = quantize.dtype().is_unsigned() ? 0 : -128;
@@ -45,7 +47,9 @@ std::optional<ValueId> rescaled(Rewriter& out, const Binding& quantize) {
     return Expr(static_cast<int64_t>(std::clamp(std::nearbyint(real / *scale) + *zero, least, least + 255)));
   };
   return out.call("rescale", inputs,
-                  {{"after", Expr(odd)}, {"lowest", level(form->lowest)}, {"highest", level(form->highest)},
+                  {{"after", Expr(odd)},
+                   {"lowest", level(form->lowest)},
+                   {"highest", level(form->highest)},
                    {"dtype", to_string(quantize.dtype())}});
 }
 

@@ -1,5 +1,5 @@
-// The passes that make one operator of several. They run on a graph whose constants are folded, and
-// leave new ones to fold.
+// The passes that make one operator of several, or a better one. They run on a graph whose constants are
+// folded, and leave new ones to fold.
 #pragma once
 
 #include "optimize/weight_passes.h"
@@ -11,6 +11,10 @@ namespace tw {
 ///
 ///   quantize(relu(total * scales + bias + dequantize(x)))  =>  rescale(offsets, total, factors, x, factors)
 Graph fold_rescaling(const Graph& graph);
+
+/// On a CPU, a 1x1 convolution with no other window near it would put its image in blocks of channels only to
+/// take them apart again. Makes it a product of matrices, with the pixels as the columns.
+Graph multiply_lone_convolutions(const Graph& graph, const Target& target);
 
 /// Makes one product of those that cut one tensor into heads, as the queries, keys and values of attention
 /// do:

@@ -7,6 +7,8 @@
 
 #include "tilewright/abi.h"
 
+#include "runtime/pages.h"
+
 namespace tw::runtime {
 
 /// Aligning by hand is several times faster than aligned_alloc.
@@ -14,6 +16,7 @@ inline bool allocate_output(TwTensor& output, int64_t bytes) {
   size_t room = static_cast<size_t>(bytes) + TW_ALIGNMENT;
   output.shape = static_cast<int64_t*>(std::malloc(output.ndim * sizeof(int64_t) + room));
   if (!output.shape) return false;
+  if (bytes >= 4 << 20) prefer_large_pages(output.shape, room);
   output.data = output.shape + output.ndim;
   return std::align(TW_ALIGNMENT, bytes, output.data, room) != nullptr;
 }

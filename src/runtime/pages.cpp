@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <memory>
 #include <system_error>
 
 #include "runtime/error.h"
@@ -46,6 +47,11 @@ size_t padded(size_t bytes) {
 }
 
 }  // namespace
+
+void prefer_large_pages(void* memory, size_t bytes) {
+  if (std::align(kLargePage, kLargePage, memory, bytes))
+    madvise(memory, bytes / kLargePage * kLargePage, MADV_HUGEPAGE);
+}
 
 Allocator page_allocator() {
   return {

@@ -12,6 +12,9 @@ namespace tw::runtime {
 
 Allocator page_allocator();
 
+/// For memory that may be new to the process, whose small pages would each fault when they are first written.
+void prefer_large_pages(void* memory, size_t bytes);
+
 /// A whole file, mapped for reading. It stays valid if the file is deleted or replaced by renaming.
 class MappedFile {
  public:

@@ -1,6 +1,7 @@
 """Whole models: their answers, and what the report says of fusion, layouts and memory."""
 
 import os
+import platform
 import signal
 import threading
 
@@ -238,7 +239,7 @@ def test_padding_and_channel_scales_fold_into_a_large_convolution():
     x = b.Conv(b.Pad(b.input(1, 96, 5, 5), [0, 0, 1, 0, 0, 0, 2, 1]), b.weights(160, 96, 3, 3))
     x = b.Sub(b.Div(b.Mul(b.random(160, 1, 1), batch_norm(b, x, 160)), 3.0), b.random(1, 160, 1, 1))
     report = check(b, x, X86_AVX2, winograd=False)  # Its panels divide 160 channels.
-    assert kernels(report) == ["conv", "convert_layout"]
+    assert kernels(report) == ["convert_layout", "conv", "convert_layout"]
     assert report["weight_bytes"] <= (160 * 96 * 9 + 160) * 4 + 128
 
 
@@ -356,3 +357,33 @@ def test_ctrl_c_stops_a_compilation_between_kernels():
     with pytest.raises(KeyboardInterrupt):
         tw.compile(model, progress=press)
     assert counts[-1] < 498
+
+
+@pytest.mark.parametrize("target", ["cpu", X86_AVX2] if platform.machine() == "x86_64" else ["cpu"])
+def test_transposes_of_odd_sizes_are_turned_in_registers(target):
+    b = Builder()
+    turned = [
+        b.Transpose(b.input(*shape, dtype=dtype))
+        for shape, dtype in [((37, 43), "float32"), ((20, 7), "int32")]
+    ]
+    check(b, [b.Add(turned[0], b.random(37)), turned[1]], target)
+
+
+def test_fused_loops_find_their_elements_side_by_side_again():
+    b = Builder()  # 26 vectors of 16 cover 31 rows of 13, and 13 divides 26.
+    report = check(b, b.Conv(b.input(1, 2, 33, 15), b.weights(72, 2, 3, 3)))
+    assert not any(
+        note.startswith("convert_layout") for kernel in report["kernels"] for note in kernel["notes"]
+    )
+
+
+def test_a_lone_pointwise_convolution_is_a_product_with_no_conversions():
+    b = Builder()
+    y = b.Conv(b.input(2, 6, 9, 11, dims=["n", 6, 9, 11]), b.weights(22, 3, 1, 1), b.random(22), group=2)
+    assert kernels(check(b, y)) == ["matmul_add"]
+
+
+def test_a_lone_depthwise_convolution_filters_each_plane_in_place():
+    b = Builder()
+    y = b.Conv(b.input(2, 3, 9, 37), b.weights(3, 1, 3, 3), group=3, pads=[1] * 4, strides=[2, 2])
+    assert kernels(check(b, y)) == ["conv"]

@@ -189,6 +189,8 @@ def test_scales_between_integers_fold_and_halves_still_round_to_even(dtype, zero
         return b.DequantizeLinear(levels, np.float32(scale), np.int8(zero))
 
     x, other = (b.given(b.random(1, channels, 5, 5, dtype="int8")) for channels in (4, 20))
-    conv = b.Conv(real(x, 0.25, 3), real(b.random(20, 4, 1, 1, dtype="int8") // 8, 0.5), np.float32(range(20)))
+    conv = b.Conv(
+        real(x, 0.25, 3), real(b.random(20, 4, 1, 1, dtype="int8") // 8, 0.5), np.float32(range(20))
+    )
     total = b.Clip(b.Add(conv, real(other, 2, -1)), -20.0, 90.0)
     assert "rescale" in kernel_names(check(b, b.QuantizeLinear(total, 0.5, np.asarray(zero, dtype))))

@@ -17,6 +17,7 @@
 #include "codegen/llvm/hvx.h"
 #include "codegen/llvm/lock.h"
 #include "codegen/llvm/statements.h"
+#include "codegen/llvm/transposes.h"
 #include "codegen/lowered.h"
 #include "lower/dsp.h"
 #include "runtime/hexagon/twin.h"
@@ -118,6 +119,7 @@ class Compilation {
     for (PrimFunc func : unit.functions) {
       codegen::require_lowered(func);
       func.body = codegen::use_byte_tiles(func.body, builder_.target());
+      func.body = codegen::use_transposes(func.body, builder_.target());
       codegen::emit_function(builder_, func);
     }
     verify(builder_.module(), unit.reaches_outside() ? ErrorKind::Value : ErrorKind::Internal);

@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "optimize/fusions.h"
+#include "optimize/scaled_integers.h"
+
+namespace tw {
+namespace {
+
+bool keeps_layout(const Binding& binding) {
+  return binding.pattern >= Pattern::View && binding.pattern <= Pattern::Injective;
+}
+
+/// For each value, whether a window gives its operands or takes its result, directly or through operators
+/// that keep an image in blocks.
+std::vector<bool> find_neighbours_of_windows(const Graph& graph) {
+  std::vector<bool> is_blocked(graph.size());
+  std::vector<bool> is_near(graph.size());
+  for (ValueId value = graph.size(); value-- > 0;) {
+    if (graph[value].pattern != Pattern::Window && !(is_near[value] && keeps_layout(graph[value]))) continue;
+    for (ValueId input : graph[value].inputs) is_near[input] = true;
+  }
+  for (ValueId value = 0; value < graph.size(); ++value) {
+    const bool reads_blocks =
+        std::ranges::any_of(graph[value].inputs, [&](ValueId x) { return is_blocked[x]; });
+    is_blocked[value] =
+        graph[value].pattern == Pattern::Window || (reads_blocks && keeps_layout(graph[value]));
+    is_near[value] = is_near[value] || reads_blocks;
+  }
+  return is_near;
+}
+
+bool is_pointwise(const Rewriter& out, const Binding& conv, int64_t least_pixels) {
+  const auto all_are = [&](const char* name, int64_t value) {
+    return std::ranges::all_of(integers_attribute(conv, name), [&](int64_t each) { return each == value; });
+  };
+  const Shape& weights = out[conv.inputs[1]].shape();
+  const Shape pixels(conv.shape().begin() + 2, conv.shape().end());
+  return all_are("strides", 1) && all_are("pads", 0) && const_int(weights[0]) && const_int(weights[1]) &&
+         std::all_of(weights.begin() + 2, weights.end(),
+                     [](const Expr& size) { return is_const(size, 1); }) &&
+         const_int(element_count(pixels)) >= least_pixels;
+}
+
+}  // namespace
+
+Graph multiply_lone_convolutions(const Graph& graph, const Target& target) {
+  if (target.is_gpu() || target.is_hexagon()) return graph;
+  const std::vector<bool> is_near = find_neighbours_of_windows(graph);
+  return Rewriter::run(graph, [&](Rewriter& out, const Binding& conv, ValueId old) -> std::optional<ValueId> {
+    if (conv.op != "conv" || is_near[old] || conv.dtype() != kFloat32 ||
+        !is_pointwise(out, conv, 4 * target.lanes(kFloat32)))
+      return std::nullopt;
+    const auto reshaped = [&](ValueId value, const Shape& shape) {
+      return out.call("reshape", {value}, {{"shape", shape}});
+    };
+    const Shape& shape = conv.shape();
+    const int64_t groups = integers_attribute(conv, "groups")[0];
+    const Expr inputs = out[conv.inputs[1]].shape()[1];
+    const Expr pixels = element_count({shape.begin() + 2, shape.end()});
+    ValueId y = out.call("matmul",
+                         {reshaped(conv.inputs[1], {groups, shape[1] / groups, inputs}),
+                          reshaped(conv.inputs[0], {shape[0], groups, inputs, pixels})},
+                         {{"transpose_a", Expr(0)}, {"transpose_b", Expr(0)}});
+    if (conv.inputs.size() > 2)
+      y = out.call("add", {y, reshaped(conv.inputs[2], {groups, shape[1] / groups, 1})});
+    return reshaped(y, shape);
+  });
+}
+
+}  // namespace tw
