@@ -63,9 +63,9 @@ def kernels(rows):
                     for g in T.vectorized(GROUPS):
                         half = T.Cast("uint16", packed[k, g * 4 + word] >> T.Cast("uint32", place // 4 * 16))
                         level = half >> T.Cast("uint16", place % 4 * 4) & T.uint16(15)
-                        totals[place, g] += T.Cast("float16", T.Cast("int16", level) - T.int16(7)) * (
-                            x[k] * scales[k, g]
-                        )
+                        # These bits are the float 1024 + level, which saves a conversion.
+                        weight = T.reinterpret("float16", level | T.uint16(0x6400)) - T.float16(1024 + 7)
+                        totals[place, g] += weight * (x[k] * scales[k, g])
             for g, place in T.grid(GROUPS, 8):
                 y[g * 32 + word * 8 + place] = totals[place, g]
 
