@@ -111,6 +111,11 @@ def compile(
         )
     report_progress = progress or (lambda stage, done, total: None)
     target = Target(target)
+    if any(kind.__module__.startswith("torch.") for kind in type(source).__mro__):
+        from .pytorch import as_onnx
+
+        report_progress("exporting from PyTorch", 0, 1)
+        source = as_onnx(source)
     findings = {}
     if calibration is not None:
         report_progress("calibrating", 0, 1)

@@ -41,6 +41,7 @@ def test_an_exported_program_keeps_its_names_and_free_sizes():
     x = torch.randn(5, 3, 9, 11)
     np.testing.assert_allclose(model.run({"input": x})[0], module(x).detach(), rtol=1e-5, atol=1e-6)
     assert tw.load(tw.compile(program, shapes={"input": (7, 3, 9, 11)})).outputs[0].shape == (7, 5)
+    assert tw.compile(program, quantize="int8", calibration=[x.numpy()]).report["calibration"]["samples"] == 1
 
 
 def test_what_cannot_be_compiled_is_named():

@@ -30,12 +30,6 @@ _Progress = Callable[[str, int, int], object]
 def import_model(source: object, shapes: object = None, progress: _Progress = lambda *_: None) -> Graph:
     if isinstance(source, onnx.ModelProto):
         return _Model(source, None, progress).run(shapes)
-    if any(kind.__module__.startswith("torch.") for kind in type(source).__mro__):
-        from ..pytorch import as_onnx
-
-        progress("exporting from PyTorch", 0, 1)
-        with as_onnx(source) as path:
-            return import_model(path, shapes, progress)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"compile takes a path or an onnx.ModelProto, got {type(source).__name__}")
     progress("reading the model", 0, 1)

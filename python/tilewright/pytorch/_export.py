@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import weakref
 from typing import Any
 
 import torch
@@ -22,9 +22,19 @@ def cause_of(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-@contextmanager
-def as_onnx(program: Any) -> Iterator[Path]:
-    """A file that lasts as long as the `with`. Its weights lie beside it, and so may pass 2 GiB."""
+class _TemporaryModel(os.PathLike[str]):
+    """A path whose folder lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.mkdtemp(prefix="tilewright-torch-")
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def __fspath__(self) -> str:
+        return os.path.join(self._folder, "program.onnx")
+
+
+def as_onnx(program: Any) -> os.PathLike[str]:
+    """A temporary file. Its weights lie beside it, and so may pass 2 GiB."""
     if not isinstance(program, torch.export.ExportedProgram):
         raise ArgumentError(
             f"compile takes what torch.export.export(module, inputs) gives, got {type(program).__name__}"
@@ -41,7 +51,6 @@ def as_onnx(program: Any) -> Iterator[Path]:
             exported = torch.onnx.export(program, dynamo=True, verbose=False)
         except torch.onnx.OnnxExporterError as error:
             raise UnsupportedError(f"torch cannot export the program to ONNX: {cause_of(error)}") from error
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "program.onnx")
-        exported.save(path, external_data=True)
-        yield path
+    path = _TemporaryModel()
+    exported.save(os.fspath(path), external_data=True)
+    return path
