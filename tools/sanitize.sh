@@ -25,7 +25,8 @@ check() {
   for layer; do "$out/tests/test_$layer" --gtest_brief=1 || status=1; done
   TW_TEST_SERVER=$out/package/bin/tilewright-server .venv/bin/python -m pytest -q \
     tests/python/remote/test_{faults,remote_executors,sessions,tracker}.py || status=1
-  if grep -s '' "$out"/report.* || ((status != 0)); then
+  # One test asks for more memory than there is.
+  if grep -sv 'WARNING: .* failed to allocate' "$out"/report.* || ((status != 0)); then
     echo "error: the tests are not clean under -fsanitize=$sanitizers" >&2
     exit 1
   fi
