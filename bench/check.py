@@ -6,6 +6,7 @@ Exits with 1 if an output is wrong.
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -166,6 +167,7 @@ class Check:
 
 
 def main() -> None:
+    os.environ["TILEWRIGHT_CACHE_MB"] = "0"  # Every compilation that is timed is cold.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to check")
     parser.add_argument(

@@ -359,6 +359,7 @@ class Benchmark:
 
 
 def main() -> None:
+    os.environ["TILEWRIGHT_CACHE_MB"] = "0"  # Every compilation that is timed is cold.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to measure")
     parser.add_argument(

@@ -8,6 +8,7 @@
 #include "graph/compound.h"
 #include "graph/evaluate.h"
 #include "ir/equality.h"
+#include "optimize/kernel_cache.h"
 #include "optimize/kernel_cost.h"
 #include "optimize/parallel.h"
 
@@ -85,7 +86,7 @@ void compile_kernels(std::span<CompiledKernel> kernels, const Target& target, co
     CompiledKernel& kernel = kernels[order[n]];
     try {
       static_cast<BuiltKernel&>(kernel) =
-          KernelJob{kernel.source, kernel.name, target, kernel.source.decisions_in(records)}.build();
+          build_or_recall({kernel.source, kernel.name, target, kernel.source.decisions_in(records)});
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Unsupported)
         fail(error.kind(), "{}: {}", describe(*kernel.callers.front()), error.what());

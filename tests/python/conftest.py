@@ -1,8 +1,14 @@
+import os
 import sys
+import tempfile
 
 import pytest
 
 from tilewright.cli import main
+
+# The tests leave the user's cache of kernels alone.
+CACHE = tempfile.TemporaryDirectory()
+os.environ["TILEWRIGHT_CACHE_DIR"] = CACHE.name
 
 
 @pytest.fixture
