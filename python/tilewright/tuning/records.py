@@ -129,7 +129,11 @@ class RecordFile:
                 )
         return found
 
-    def keep(self, target: str, kernel: str, record: Record) -> None:
+    def keep(self, target: str, kernel: str, record: Record | None) -> None:
+        """None leaves the kernel to the rules."""
+        if record is None:
+            self._query("DELETE FROM records WHERE target = ? AND kernel = ?", target, kernel)
+            return
         steps = None if record.steps is None else json.dumps(record.steps)
         row = target, kernel, record.name, spelled(record.decisions), steps, record.speedup
         self._query("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)", *row)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -26,7 +27,8 @@ Progress = Callable[[str, int, int], object]
 _BUILD_SECONDS = 120
 _BUILDERS_A_DEVICE = 16
 _TURNS = 4
-_FRESH_TURNS = 15
+_FRESH_TURNS = 7
+_FRESH_LOADS = 3
 _MARGINS = {"seconds": 0.02, "packets": 0.001}
 """A smaller gain is not told from noise, or not worth a record."""
 
@@ -45,6 +47,7 @@ class Rounds:
         self._tried: Counter[str] = Counter()
         self._defaults: dict[str, Program] = {}
         self._judged: set[tuple[str, str]] = set()
+        self._replaced: dict[str, Record | None] = {}
         self._position = 0
         self._catch_up()
 
@@ -131,10 +134,12 @@ class Rounds:
     ) -> float:
         """Of the costs of the whole."""
         (ours, _alive), (theirs, _also_alive) = map(self._subject.whole, (challenger, rival))
-        return (
-            self._devices.compare(f"whole {time.monotonic()}", theirs, ours, _FRESH_TURNS)().ratio
-            or if_failed
+        outcomes = (
+            self._devices.compare(f"whole {time.monotonic()}", theirs, ours, _FRESH_TURNS)()
+            for _ in range(1 if self._devices.unit == "packets" else _FRESH_LOADS)
         )
+        ratios = [outcome.ratio for outcome in outcomes]
+        return statistics.median(filter(None, ratios)) if all(ratios) else if_failed
 
     def _finalists(self, task: Task, held: Record | None, margin: float) -> list[Record]:
         ranking = task.ranking()
@@ -160,19 +165,28 @@ class Rounds:
         share = sum(self._search.tasks[key].share for key in winners)
         if winners and self._ratio({**kept, **winners}, kept) < 1 - margin * share:
             for key, record in winners.items():
+                self._replaced.setdefault(key, kept.get(key))
                 self._file.keep(self._subject.target, key, record)
         else:
             self._judged -= {(key, spelled(r.decisions)) for key, r in winners.items() if share < 1}
         return True
 
+    def _settle(self) -> float:
+        """The speed-up that the records give. Should that be a loss, this run's own are taken back."""
+        speedup = 1 / self._ratio(kept, {}) if (kept := self._kept()) else 1
+        if speedup >= 1 or not self._replaced:
+            return speedup
+        while self._replaced:
+            self._file.keep(self._subject.target, *self._replaced.popitem())
+        return self._settle()
+
     def _result(self, began: float) -> Tuning:
-        kept, kernels = self._kept(), []
+        speedup, kept, kernels = self._settle(), self._kept(), []
         for task in sorted(self._search.tasks.values(), key=lambda task: -task.share):
             best = next(map(self._subject.record, task.ranking()), None)
             failures = [trial.failure for trial in task.trials if trial.failure]
             tried = sum(bool(trial.device or trial.failure) for trial in task.trials)
             kernels.append(TunedKernel(task.name, task.share, tried, failures, best, kept.get(task.key)))
-        speedup = 1 / self._ratio(kept, {}) if kept else 1
         reached = None
         if self._search.is_poor:
             tasks = self._search.tasks.values()

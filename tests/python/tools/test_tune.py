@@ -17,7 +17,7 @@ from tool_programs import byte_product, doubling, doubling_intrinsic, matmul, ne
 
 import tilewright as tw
 from tilewright import rpc, te
-from tilewright.tuning import devices, search
+from tilewright.tuning import devices, rounds, search
 from tilewright.tuning.records import Choice, Trial
 
 DSP = "hexagon-v73"
@@ -102,6 +102,15 @@ def test_a_leader_that_loses_when_measured_afresh_is_not_kept(tmp_path):
     found = tw.tune(byte_product()[0], DSP, budget=0, **options)
     assert max(kernel.best.speedup for kernel in found.kernels if kernel.best) == 2
     assert not any(kernel.record for kernel in found.kernels)
+
+
+def test_records_that_lose_at_the_end_are_taken_back(tmp_path, monkeypatch):
+    ratios = [1.1, 0.5]
+    monkeypatch.setattr(rounds.Rounds, "_ratio", lambda *_: ratios.pop())
+    monkeypatch.setattr(rounds, "_MARGINS", {"packets": -100})  # Any candidate leads.
+    found = tw.tune(byte_product()[0], DSP, device="simulator", records=tmp_path / "r.db", trials=1)
+    assert not ratios and found.speedup == 1
+    assert rows_of(tmp_path / "r.db", "SELECT count(*) FROM records") == [(0,)]
 
 
 def test_candidates_that_crash_hang_or_are_wrong_are_survived(tmp_path):
