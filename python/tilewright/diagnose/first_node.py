@@ -93,6 +93,7 @@ def _run_reference(name: str, model: onnx.ModelProto, inputs: Arrays) -> list[An
             return list(
                 map(np.asarray, import_module("onnx.reference").ReferenceEvaluator(model).run(None, inputs))
             )
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         runtime = import_module(name)
         options = runtime.SessionOptions()
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL

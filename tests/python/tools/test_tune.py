@@ -218,7 +218,6 @@ def ray_cluster():
     # Without this file, Ray asks the clouds' metadata services where it is, even with its statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     local = {"HOME": str(home), "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    local |= {"RES_OPTIONS": "attempts:0", "GRPC_DNS_RESOLVER": "native"}  # It would look up the host's name.
     script = (
         "import ray, sys\n"
         "small = dict(num_cpus=2, include_dashboard=False, object_store_memory=80 << 20)\n"
