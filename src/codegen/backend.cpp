@@ -82,14 +82,15 @@ void Unit::append(Unit other) {
 void add_function(Unit& unit, const PrimFunc& scheduled, const std::string& symbol, const Target& target,
                   std::vector<std::string>& notes) {
   verify(scheduled);
-  if (is_interpreted(target)) {
-    unit.functions.emplace_back(interpreter_stub(scheduled)).name = symbol;
-    return;
-  }
   if (target.is_gpu()) {
     PrimFunc named = scheduled;
     named.name = symbol;
-    std::ranges::move(lower_for_gpu(named, target, notes), std::back_inserter(unit.functions));
+    const Unit lowered{lower_for_gpu(named, target, notes)};
+    if (runs_on_gpu(target)) return unit.append(lowered);
+    compile_for_gpu(lowered, target, Output::Object);  // For its errors.
+  }
+  if (is_interpreted(target)) {
+    unit.functions.emplace_back(interpreter_stub(scheduled)).name = symbol;
     return;
   }
   add_imports(unit, scheduled.attributes);

@@ -166,13 +166,16 @@ Tensor matmul_by_levels(const Tensor& a, const Tensor& levels, const Tensor& sca
   const int64_t per_byte = 8 / bits;
   require(a.dim(-1) <= levels.dim(0) * per_byte, "the weights {} have too few rows for {}", levels.shape(),
           a.shape());
+  // Rounding the weights to the type of `a` would only slow a few rows down, but lets many use tensor cores.
+  const bool has_few_rows =
+      const_int(element_count(part(a.shape(), 0, a.rank() - 1))).value_or(INT64_MAX) <= 4;
   const Tensor matrix = placeholder({a.dim(-1), levels.dim(1)});
   const auto weight = [&](const Index& i) {
     const Expr byte = cast(kInt32, levels(i[0] / per_byte, i[1]));
     const Expr level = binary(
         BinaryOp::And, binary(BinaryOp::Shr, byte, cast(kInt32, i[0] % per_byte * bits)), (1 << bits) - 1);
-    return real_value(level, parameter_at(zero, matrix, i, 0, block),
-                      widen(parameter_at(scale, matrix, i, 0, block)));
+    const Expr step = parameter_at(scale, matrix, i, 0, block);
+    return real_value(level, parameter_at(zero, matrix, i, 0, block), has_few_rows ? widen(step) : step);
   };
   return cast_to(a.dtype(), matrix_product(a, compute(matrix.shape(), weight, "weights"), false, false,
                                            widened_product));

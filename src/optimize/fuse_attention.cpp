@@ -20,6 +20,7 @@ namespace {
 constexpr int64_t kMostChannels = 256;
 /// On a GPU they stay in registers, and two steps of keys and values take this much shared memory.
 constexpr int64_t kMostGpuChannels = 128;
+constexpr int64_t kFewGpuRows = 4;
 constexpr int64_t kGpuSharedBytes = 64 << 10;
 constexpr size_t kMostSteps = 8;
 constexpr size_t kMostViews = 8;
@@ -125,6 +126,7 @@ class Match {
     if (!find_steps(value) ||
         !same_shape(part(second_.shape(), 0, rank_ - 1), part(softmax.shape(), 0, softmax.result.rank() - 1)))
       return false;
+    if (first_->dtype() != second_.dtype()) return false;
     attention_.batch = part(second_.shape(), 0, rank_ - 2);
     attention_.rows = second_.result.dim(-2);
     attention_.keys = softmax.result.dim(-1);
@@ -135,6 +137,8 @@ class Match {
     };
     if (rank_ > 2 && is_shared(first_->inputs[1]) && is_shared(second_.inputs[1]))
       attention_.sharing = const_int(attention_.batch.back()).value_or(1);
+    // A warp takes 16 rows, and the rule for gemv serves a few better.
+    if (half_ && can_prove(attention_.rows * attention_.sharing <= kFewGpuRows)) return false;
     return std::min(attention_.depth, attention_.width) > 0 &&
            std::max(attention_.depth, attention_.width) <= (half_ ? kMostGpuChannels : kMostChannels) &&
            const_int(attention_.keys).value_or(0) < INT32_MAX / 2;

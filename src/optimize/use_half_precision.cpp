@@ -16,7 +16,9 @@ bool is_single(const Binding& binding) { return !binding.compound && binding.dty
 bool is_view(const Binding& binding) {
   return binding.pattern == Pattern::Reshape || binding.pattern == Pattern::View;
 }
-bool multiplies(const Binding& binding) { return is_among(binding.op, {"matmul", "einsum", "conv"}); }
+bool multiplies(const Binding& binding) {
+  return is_among(binding.op, {"matmul", "einsum", "conv", "matmul_by_levels", "coarse_matmul_by_levels"});
+}
 
 /// Whether its results lie within the range of its inputs, so that they may as well be rounded before it.
 bool only_moves(const Binding& binding) {

@@ -110,6 +110,13 @@ Stmt demand_piece(const Operand& operand, Indices first, int64_t count) {
                 fmt::format("the intrinsic moves aligned runs of {} elements", count)};
 }
 
+/// Whether the rows and the columns of a matrix in swizzled memory are those of its panels.
+Condition is_in_panels(const Operand& matrix) {
+  const Expr start = matrix.offset({0, 0});
+  return matrix.offset({1, 0}) - start == kPanelBytes / matrix.view->dtype.bytes() &&
+         matrix.offset({0, 1}) - start == 1;
+}
+
 Store multiply_add(const Operand& c, const Indices& at, const Expr& a, const Expr& b) {
   const DataType sum = c.described->dtype;
   return {c.described, at, c.described(at) + cast(sum, a) * cast(sum, b)};
@@ -208,8 +215,10 @@ TensorIntrinsic wgmma_intrinsic(const WgmmaShape& shape) {
   const Var step("step");
   const auto demand = [&](const Operand& operand, bool is_transposed) {
     const Expr start = operand.offset({0, 0});
-    return Assert{start % (8 * kPanel) < kPanel && start % (is_transposed ? kPanel : kStep) == 0,
-                  "wgmma reads from a multiple of 8 rows, and of 16 columns, or 64 if transposed"};
+    return Assert{is_in_panels(operand) && start % (8 * kPanel) < kPanel &&
+                      start % (is_transposed ? kPanel : kStep) == 0,
+                  "wgmma reads a buffer's last two dimensions, from a multiple of 8 rows, and of 16 columns, "
+                  "or 64 if transposed"};
   };
   const Fragment sums(c, thread, kThreads);
   const Stmt multiply = instruction_call(
@@ -282,9 +291,10 @@ TensorIntrinsic bulk_copy_intrinsic(DataType dtype, int64_t rows) {
   const Expr pitch = from.offset({1, 0}) - start;
   const int64_t piece = format::kGpuVectorBytes / dtype.bytes();
   const Stmt demand =
-      Assert{to.offset({0, 0}) % (8 * width) == 0 && start % piece == 0 && pitch % piece == 0 &&
-                 from.offset({0, 1}) - start == 1 && start % pitch + width <= pitch,
-             "a bulk copy reads aligned rows, and writes from a multiple of 8 rows of a panel"};
+      Assert{is_in_panels(to) && to.offset({0, 0}) % (8 * width) == 0 && start % piece == 0 &&
+                 pitch % piece == 0 && from.offset({0, 1}) - start == 1 && start % pitch + width <= pitch,
+             "a bulk copy reads aligned rows, and writes a buffer's last two dimensions, from a multiple of "
+             "8 rows of a panel"};
   const Stmt copy = instruction_call(
       Instruction::StartBulkCopy,
       {to.address({0, 0}, rows * width, Permission::Write), from.address({0, 0}, rows * width), pitch});

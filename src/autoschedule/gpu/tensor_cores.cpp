@@ -292,8 +292,9 @@ bool schedule_tensor_cores(Kernel& kernel, const BlockName& block) {
   const auto dtype = narrow_operands(kernel.sch.get(block));
   if (!dtype || !has_room_for_tensor_cores(*kernel.target)) return false;
   auto product = Product::of(kernel, block);
-  if (product) TensorCores(kernel, std::move(*product), *dtype).schedule();
-  return product.has_value();
+  if (!product) fail(ErrorKind::Schedule, "its axes do not make a product of matrices");
+  TensorCores(kernel, std::move(*product), *dtype).schedule();
+  return true;
 }
 
 }  // namespace tw

@@ -134,6 +134,8 @@ class Writer {
   }
 
   CudaFunction start_copy() const {
+    require(address(1).buffer->scope == Scope::Global, "cp.async reads global memory, but {} is in {}",
+            address(1).buffer->name, to_string(address(1).buffer->scope));
     const int64_t bytes = constant(address(0).extent) * address(0).buffer->dtype.bytes();
     return function(
         std::to_string(bytes), "void* to, const void* from, int bytes",

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ir/rename.h"
+#include "arith/dependence.h"
 #include "lower/gpu/instructions.h"
 #include "lower/gpu/passes.h"
 #include "lower/passes.h"
@@ -16,8 +16,14 @@ using Step = Pipeline::Step;
 Buffer sums_of_wgmma(const Pipeline& pipeline, const Step& step) {
   const std::vector<Buffer> written = shared_buffers_written(step.stmt);
   const auto is_private = [](const Buffer& buffer) { return buffer->scope.rank == ScopeRank::Local; };
-  const bool suits = uses_instruction(step.stmt, Instruction::Wgmma) && !holds_any(step.stmt, NodeKind::If) &&
-                     written.size() == 1 && std::ranges::all_of(buffers_written(step.stmt), is_private) &&
+  bool is_straight = true;  // Or else the sums could not stay in their registers.
+  for_each_stmt(step.stmt, [&](const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    is_straight = is_straight && !stmt.as<If>() &&
+                  (!loop || loop->mode == LoopMode::Unrolled || is_const(loop->extent, 1));
+  });
+  const bool suits = uses_instruction(step.stmt, Instruction::Wgmma) && is_straight && written.size() == 1 &&
+                     std::ranges::all_of(buffers_written(step.stmt), is_private) &&
                      !contains(pipeline.own, written[0]) && !pipeline.shares_outer_buffer(step);
   return suits ? written[0] : Buffer();
 }
@@ -27,6 +33,19 @@ Stmt leave_one_under_way(const Stmt& stmt) {
     if (as_instruction(expr) != Instruction::WgmmaWait) return expr;
     return instruction_value(Instruction::WgmmaWait, expr.dtype(), {expr.as<Extern>()->args[0], 1});
   });
+}
+
+/// Copies end in any order, so a thread must not write one element with two values.
+bool writes_once(const Stmt& step, const Buffer& buffer, const Analyzer& facts) {
+  const std::vector<Access> writes = collect_accesses(step, facts, {buffer});
+  std::vector<Var> repeats;
+  for_each_stmt(step, [&](const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    if (loop && !is_const(loop->extent, 1) && !find_annotation(loop->annotations, fill_annotation().key))
+      repeats.push_back(loop->var);
+  });
+  return writes.size() == 1 && buffers_written(step).size() == 1 && !holds_any(step, NodeKind::While) &&
+         (repeats.empty() || may_differ(writes[0], writes[0], repeats).empty());
 }
 
 /// An intrinsic that copies waits for its copy.
@@ -66,10 +85,12 @@ class Builder {
       if (!writer) continue;
       is_staged = true;
       staged.ordered.push_back(result.buffers[n]);
-      if (!writer->may_be_async || !target_.has("async_copies")) continue;
+      if (!writer->may_be_async || !target_.has("async_copies") ||
+          !writes_once(writer->stmt, pipeline.own[n], facts.with(loop.var, loop.extent)))
+        continue;
       staged.awaited.push_back(result.buffers[n]);
       least_lead = std::min(least_lead, lead);
-      if (buffers_written(writer->stmt).size() == 1) writer->stmt = without_waits(writer->stmt);
+      writer->stmt = without_waits(writer->stmt);
     }
 
     std::vector<Stmt> steps(pipeline.steps.size());

@@ -23,6 +23,8 @@ class Gpu(NamedTuple):
 
     @property
     def device(self):
+        if "-interpret" in self.target:
+            return tw.cpu()
         devices = itertools.takewhile(
             lambda d: d.exist, (tw.device(self.target, n) for n in itertools.count())
         )
@@ -43,15 +45,19 @@ class Gpu(NamedTuple):
 
 OPENCL = Gpu("opencl -num_units=132", not ON_HARDWARE)
 VULKAN = Gpu("vulkan")
-APIS = [OPENCL, VULKAN, *[Gpu("cuda")] * ON_HARDWARE]
+INTERPRETED = "" if ON_HARDWARE else " -interpret=1"
+CUDA = Gpu("cuda" if ON_HARDWARE else "cuda -arch=sm_90a" + INTERPRETED)
+APIS = [OPENCL, VULKAN, *[CUDA] * ON_HARDWARE]
 ADRENOS = [Gpu("adreno", not ON_HARDWARE), Gpu("adreno-vulkan")]
 POCL = [] if ON_HARDWARE else [Gpu("opencl -num_units=2")]
 
 on_each_api = pytest.mark.parametrize("gpu", APIS, ids=str)
+with_cuda = pytest.mark.parametrize("gpu", [OPENCL, VULKAN, CUDA], ids=str)
 on_each_adreno = pytest.mark.parametrize("gpu", ADRENOS, ids=str)
 
 
-def shared_out(cases, gpus=(*APIS, *ADRENOS)):
-    """Gives a test a `name` of the cases and a `gpu`."""
+def shared_out(cases, gpus=(*APIS, *ADRENOS), and_cuda=False):
+    """Gives a test a `name` of the cases and a `gpu`. With `and_cuda`, each case is tried for that too."""
     pairs = itertools.product(cases, [*gpus, *POCL]) if IS_THOROUGH else zip(cases, itertools.cycle(gpus))
-    return pytest.mark.parametrize(("name", "gpu"), list(pairs), ids=str)
+    pairs = [*pairs, *((name, CUDA) for name in cases if and_cuda and not ON_HARDWARE)]
+    return pytest.mark.parametrize(("name", "gpu"), pairs, ids=str)

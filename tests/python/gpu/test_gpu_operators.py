@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-from gpus import shared_out
+from gpus import CUDA, shared_out
 from onnx_models import Builder, assert_same, run_interpreted, run_onnxruntime
 from test_operators import CASES, KNOWN_ANSWERS, loosen
 
 import tilewright as tw
 
 
-@shared_out(CASES)
-def test_operator(name, gpu):
+@shared_out(CASES, and_cuda=True)
+def test_operator(name, gpu, monkeypatch):
+    if name == "Pad constant":  # Oclgrind misreads what its own optimiser makes of this one.
+        monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable")
     build, opset = CASES[name]
     b = Builder(opset)
     model = b.model(build(b))
@@ -81,9 +83,10 @@ def test_rule(name, gpu):
 
 
 @pytest.mark.parametrize("name", RULES)
-def test_rule_compiles_for_cuda(name):
+def test_rule_for_cuda(name):
     b = Builder()
-    assert tw.compile(b.model(RULES[name][0](b)), "cuda -arch=sm_80").report["kernels"]
+    model = b.model(RULES[name][0](b))
+    assert_same(CUDA.load(model).run(b.feed), run_onnxruntime(model, b.feed))
 
 
 @shared_out([2**32 + 1, -(2**40)])

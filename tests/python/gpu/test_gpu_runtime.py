@@ -148,3 +148,27 @@ def test_inputs_that_are_on_the_device_stay_there_and_so_do_the_outputs(gpu):
     (result,) = model.run({"x0": tw.nd.array(x, gpu.device), "x1": y})
     assert result.device == gpu.device
     np.testing.assert_array_equal(result.numpy(), x + y)
+
+
+if ON_HARDWARE:
+
+    def test_cuda_code_for_a_later_gpu_is_refused_by_name():
+        b = Builder()
+        with pytest.raises(tw.ArtifactError, match=r"are for sm_121.* compile them for it"):
+            tw.load(tw.compile(b.model(b.Relu(b.input(8))), "cuda -arch=sm_121"))
+
+    def test_a_cuda_kernel_that_traps_is_an_error():
+        # The process cannot use the GPU afterwards.
+        script = """
+import tilewright as tw
+from tilewright import te, tir
+A = te.placeholder((1,), name="A")
+C = te.extern((1,), [A], lambda i, o: tir.Evaluate(tir.call_extern("int32", "__trap")), name="C")
+arrays = [tw.nd.empty((1,), device=tw.cuda()) for _ in "AC"]
+try:
+    tw.build(te.create_schedule(C.op), [A, C], "cuda")(*arrays)
+except tw.ExecutionError as error:
+    print(error)
+"""
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+        assert "CUDA cannot finish its work" in done.stdout

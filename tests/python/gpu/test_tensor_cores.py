@@ -3,12 +3,13 @@
 import ml_dtypes  # noqa: F401  Gives numpy the name bfloat16.
 import numpy as np
 import pytest
-from gpus import ON_HARDWARE
+from gpus import INTERPRETED, ON_HARDWARE
 from numpy.testing import assert_array_equal
 from onnx_models import Builder, assert_same, run_interpreted
 
 import tilewright as tw
 from tilewright import relax, te, tir
+from tilewright.script import tir as T
 
 on_each_architecture = pytest.mark.parametrize(
     ("target", "instruction"), [("cuda -arch=sm_80", "mma.sync"), ("cuda -arch=sm_90a", "wgmma.mma_async")]
@@ -82,10 +83,8 @@ def test_large_product(name, target, instruction):
 
 
 def run_on_cuda(source, target, feed, **options):
-    executable = tw.compile(source, target, **options)
+    executable = tw.compile(source, target + INTERPRETED, **options)
     assert [note for kernel in executable.report["kernels"] for note in kernel["notes"]] == []
-    if not ON_HARDWARE:
-        executable = tw.compile(source, target + " -interpret=1", **options)
     return [kernel["name"] for kernel in executable.report["kernels"]], tw.load(executable).run(feed)
 
 
@@ -125,6 +124,22 @@ def test_causal_attention_of_heads_that_share_their_keys(precision):
     assert any("attention" in name for name in names)
     dtype = {"fp16": "float16", "bf16": "bfloat16"}[precision]
     assert_same([actual.astype(dtype)], [tw.load(tw.compile(builder.get(), "c")).run(feed)[0].astype(dtype)])
+
+
+def test_attention_whose_scores_are_float32_keeps_them_so():
+    b = Builder()
+    q, k = b.given(b.random(8, 16, scale=1e5)), b.given(b.random(16, 24, scale=1e-5))
+    model = b.model(b.MatMul(b.Cast(b.Softmax(b.MatMul(q, k)), to=10), half(b, 24, 8)))
+    assert_same(run_on_cuda(model, "cuda -arch=sm_80", b.feed)[1], run_interpreted(model, b.feed))
+
+
+def test_many_rows_times_int4_weights_use_the_tensor_cores():
+    b = Builder()
+    levels, scales = b.rng.integers(0, 256, (24, 4, 16), "uint8"), b.random(96, dtype="float16")
+    attributes = {"K": 128, "N": 24, "bits": 4, "block_size": 32, "domain": "com.microsoft"}
+    model = b.model(b.MatMulNBits(half(b, 20, 128), levels, scales, **attributes))
+    compiled(model, "cuda -arch=sm_80", "mma.sync")
+    assert_same(run_on_cuda(model, "cuda -arch=sm_80", b.feed)[1], run_interpreted(model, b.feed))
 
 
 def numbers(*shape, dtype):
@@ -247,6 +262,37 @@ def test_bulk_copy():
     sch.compute_at(copy, step)
     sch.tensorize(sch.get_loops(copy)[-2], "bulk_copy_8x32_f32")
     check_schedule(sch, "cuda -arch=sm_90a", "cp.async.bulk.tensor", [a], a.sum(1))
+
+
+def test_a_tile_whose_rows_are_not_its_panels_is_refused():
+    A, k = te.placeholder((8, 2, 32), name="A"), te.reduce_axis((0, 32), "k")
+    sch = tir.Schedule(te.create_prim_func([A, te.compute((2, 8), lambda h, i: te.sum(A[i, h, k], k), "C")]))
+    head, i, _ = sch.get_loops("C")
+    sch.bind(head, "blockIdx.x")
+    sch.bind(i, "threadIdx.x")
+    copy = sch.cache_read("C", 0, "shared")
+    sch.swizzle(copy)
+    sch.compute_at(copy, head)
+    sch.tensorize(sch.get_loops(copy)[-2], "bulk_copy_8x32_f32")
+    with pytest.raises(tw.Error, match="last two dimensions"):
+        tw.build(sch.mod, target="cuda -arch=sm_90a")
+
+
+def test_a_step_that_writes_an_element_twice_copies_synchronously():
+    @T.prim_func
+    def masked(A: T.Buffer((4, 32), "float32"), C: T.Buffer((32,), "float32")):
+        for _block in T.thread_binding(1, "blockIdx.x"):
+            for t in T.thread_binding(32, "threadIdx.x"):
+                C[t] = 0
+                for step in T.serial(4, annotations={"software_pipeline_stage": [0, 1], "software_pipeline_async_stages": [0]}):
+                    S = T.alloc_buffer((32,), "float32", scope="shared")
+                    for _once in range(1):
+                        S[t] = A[step, t]
+                        if t % 3 == step:
+                            S[t] = 0
+                    C[t] = C[t] + S[t]
+
+    assert "cp.async" not in tw.build(masked, target="cuda -arch=sm_80").get_source("ptx")
 
 
 def test_cp_async():
