@@ -98,6 +98,7 @@ def calibrate(
     source: object, calibration: object, weight_bits: int
 ) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """The model with bytes for its weights and activations, and how far its outputs move on the samples."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime
         from onnxruntime import quantization

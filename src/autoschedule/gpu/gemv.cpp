@@ -63,11 +63,11 @@ int64_t thread_count(int64_t runs, int64_t limit) {
 }
 
 void fetch_into_registers(Kernel& kernel, const BlockName& block, const Var& step, const Var& run) {
-  // Constants come first, since they need not wait for the kernel before; but levels would be unpacked at
-  // once, which holds up the other loads.
+  // Constants come first, since they need not wait for the kernel before. But levels come last: they would be
+  // unpacked before that wait, into twice the registers.
   std::vector<Touch> touches = Nest(kernel, block).touches();
-  std::ranges::partition(touches, [&](const Touch& touch) {
-    return kernel.is_constant(touch.buffer) && touch.buffer->dtype.is_float();
+  std::ranges::sort(touches, {}, [&](const Touch& touch) {
+    return !kernel.is_constant(touch.buffer) ? 1 : touch.buffer->dtype.is_float() ? 0 : 2;
   });
   for (const Touch& touch : touches) {
     if (touch.is_write || !touch.moves_with(run) ||

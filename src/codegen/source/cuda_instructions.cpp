@@ -46,9 +46,9 @@ class Writer {
                                 number(1))));
       case Instruction::StartCopy: return start_copy();
       case Instruction::AwaitEarlierKernel:
-        return function(
-            "once", "",
-            R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)");
+        // The next kernel starts as this one's blocks end. Any sooner, and its blocks would crowd onto the
+        // units that happen to be free, which cost ResNet-50 in float32 a third of its speed.
+        return function("once", "", R"(asm volatile("griddepcontrol.wait;" ::: "memory");)");
       case Instruction::StartBulkCopy: break;
       case Instruction::EndCopyGroup:
         return function("all", "", R"(asm volatile("cp.async.commit_group;" ::: "memory");)");

@@ -33,7 +33,7 @@ enum class Instruction : uint8_t {
   StartBulkCopy,
   EndCopyGroup,        ///< (): of the thread's own copies
   AwaitCopies,         ///< (how many groups may go on)
-  AwaitEarlierKernel,  ///< (): and let the next one start
+  AwaitEarlierKernel,  ///< ()
 };
 
 struct InstructionInfo {
