@@ -12,6 +12,7 @@
 #include "interp/stub.h"
 #include "ir/verify.h"
 #include "ir/visit.h"
+#include "lower/gpu/instructions.h"
 #include "lower/gpu/lower.h"
 #include "lower/lower.h"
 #include "support/error.h"
@@ -60,7 +61,7 @@ bool Unit::reaches_outside() const {
   bool found = !llvm_imports.empty() || !c_imports.empty();
   for (const PrimFunc& func : functions) {
     for_each_expr(func.body, [&](const Expr& e) {
-      const auto* call = e.as<Extern>();
+      const auto* call = as_instruction(e) ? nullptr : e.as<Extern>();
       found = found || (call && (call->callee == ExternKind::C || call->callee == ExternKind::Llvm));
     });
   }

@@ -284,7 +284,9 @@ def test_a_step_that_writes_an_element_twice_copies_synchronously():
         for _block in T.thread_binding(1, "blockIdx.x"):
             for t in T.thread_binding(32, "threadIdx.x"):
                 C[t] = 0
-                for step in T.serial(4, annotations={"software_pipeline_stage": [0, 1], "software_pipeline_async_stages": [0]}):
+                for step in T.serial(
+                    4, annotations={"software_pipeline_stage": [0, 1], "software_pipeline_async_stages": [0]}
+                ):
                     S = T.alloc_buffer((32,), "float32", scope="shared")
                     for _once in range(1):
                         S[t] = A[step, t]
