@@ -93,8 +93,8 @@ bool poll_until(std::span<pollfd> descriptors, double time) {
 bool spin_until(const std::function<bool()>& is_ready) {
   constexpr double kSpin = 100e-6;
   constexpr int kLongestRest = 127;
-  // A peer in another scheduling group on this CPU cannot answer during a spin, for a yield does not reach it.
-  // So after spins that were in vain, ever more waits go without.
+  // A peer in another scheduling group on this CPU cannot answer during a spin, for a yield does not reach
+  // it. So after spins that were in vain, ever more waits go without.
   thread_local int rest = 0;
   thread_local int left = 0;
   if (left > 0) {
