@@ -67,6 +67,8 @@ test: setup $(BUILD)/peers/installed
 
 test-gpu: setup
 	TW_TEST_GPU=hardware $(VENV)/python -m pytest -q --numprocesses logical --maxprocesses 16 --dist worksteal tests/python/gpu
+	$(PIP) install torch torchvision transformers
+	$(VENV)/python bench/gpu.py --only models
 
 bench: setup
 	@CC=clang-$(LLVM) $(VENV)/python bench/run.py $(ARGS)

@@ -202,7 +202,7 @@ def resnet50(targets: Sequence[str]) -> None:
 
 def models(targets: Sequence[str]) -> None:
     """Holds networks to ONNX Runtime on the CPU, with and without textures."""
-    networks = {name: image_network(name) for name in ("resnet50", "mobilenet_v2")}
+    networks = {name: image_network(name) for name in ("resnet18", "resnet50", "mobilenet_v2")}
     networks["MiniLM's shape"] = minilm_network("eager")
     adrenos = [{"opencl": "adreno", "vulkan": "adreno-vulkan"}[api] for api in targets if api != "cuda"]
     for name, (network, feed) in networks.items():
