@@ -71,6 +71,12 @@ class GlslPrinter final : public GpuPrinter {
     return cast(type, fmt::format("bitfieldExtract(uint({}), 0, 1)", a == one ? b : a));
   }
 
+  /// Mesa 22 finds 0 <= int64_t(x) true of a negative x, so the sign is extended by shifts.
+  Text convert(DataType type, DataType to, const Text& value) override {
+    if (computed(type) != kInt32 || computed(to) != kInt64) return GpuPrinter::convert(type, to, value);
+    return fmt::format("(int64_t(uint64_t(uint({})) << 32) >> 32)", value);
+  }
+
   Text position(LoopMode axis) const override {
     return is_block_axis(axis) ? "gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x"
                                : fmt::format("gl_LocalInvocationID.{}", to_string(axis).back());

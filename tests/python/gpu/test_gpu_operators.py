@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpus import CUDA, shared_out
+from gpus import CUDA, VULKAN, shared_out
 from onnx_models import Builder, assert_same, run_interpreted, run_onnxruntime
 from test_operators import CASES, KNOWN_ANSWERS, loosen
 
@@ -34,6 +34,12 @@ def test_known_answer(name, gpu):
     opset, build, answer = KNOWN_ANSWERS[name]
     b = Builder(opset)
     np.testing.assert_array_equal(gpu.load(b.model(build(b))).run(b.feed)[0], answer, strict=True)
+
+
+def test_a_negative_index_that_is_widened_on_vulkan():
+    b = Builder()
+    model = b.model(b.Trilu(b.input(2, 5, 19)))
+    assert_same(VULKAN.load(model).run(b.feed), [np.triu(b.feed["x0"])])
 
 
 def int4_product(b, depth, columns):
