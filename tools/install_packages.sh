@@ -7,8 +7,9 @@ set -euo pipefail
 
 LLVM_VERSIONS=(22 21 20 19)
 TOOLS=(adb ca-certificates ccache cmake g++ ninja-build python3-dev python3-venv qemu-user)
-LIBRARIES=(glslang-dev libfmt-dev libgtest-dev libssl-dev libvulkan-dev libzstd-dev nlohmann-json3-dev opencl-c-headers
-  spirv-tools zlib1g-dev)
+# glslang's CMake package does not load without its programs.
+LIBRARIES=(glslang-dev glslang-tools libfmt-dev libgtest-dev libssl-dev libvulkan-dev libzstd-dev nlohmann-json3-dev
+  opencl-c-headers spirv-tools zlib1g-dev)
 
 llvm_packages() { echo "clang-$1 lld-$1 llvm-$1-dev liblld-$1-dev"; }
 
