@@ -2,7 +2,7 @@
 # make test    build, then run every test that needs no GPU and no download
 # make test-gpu   run the tests of OpenCL, Vulkan and CUDA on this machine's NVIDIA GPU
 # make lint    check formatting, types and layers
-# make bench   compare with ONNX Runtime; ARGS=--help lists the options
+# make bench   compare with ONNX Runtime, OpenVINO and llama.cpp; ARGS=--help lists the options
 # make fuzz    run the libFuzzer targets under the sanitizers, for FUZZ_SECONDS each
 # make wheel   build dist/*.whl, which needs no compiler where it is installed
 # make test-package, make test-torch   test the wheel and an install from git; test PyTorch, a large download
@@ -24,6 +24,8 @@ CMAKE_OPTIONS = -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DTW_WER
 TEST_OPTIONS = $(CMAKE_OPTIONS) -DTW_BUILD_TESTS=ON -DTW_LLVM_ROOT=/usr/lib/llvm-$(LLVM) \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 PIP := $(VENV)/python -m pip --quiet --disable-pip-version-check
+# The package is only a link to python/, into which CMake builds the native modules.
+INSTALL := $(PIP) install --config-settings wheel.cmake=false --config-settings editable.mode=inplace --editable
 # The libraries of AArch64 Linux, against which its server is built, and in which the simulator runs it.
 AARCH64_ROOT := python/tilewright/bin/aarch64-linux/root
 QEMU_HEXAGON := python/tilewright/bin/hexagon/qemu-hexagon
@@ -70,7 +72,7 @@ test-gpu: setup
 	$(PIP) install torch torchvision transformers
 	$(VENV)/python bench/gpu.py --only models
 
-bench: setup
+bench: setup .venv/installed-bench
 	@CC=clang-$(LLVM) $(VENV)/python bench/run.py $(ARGS)
 
 fuzz: setup
@@ -94,8 +96,7 @@ wheel: setup
 test-package: wheel
 	$(VENV)/python -m pytest -q tests/package
 
-test-torch: setup
-	$(PIP) install onnxscript torch
+test-torch: setup .venv/installed-torch
 	$(VENV)/python -m pytest -q tests/pytorch
 
 lint: $(BUILD)/configured
@@ -113,11 +114,18 @@ $(BUILD)/llvm-version: tools/install_packages.sh
 	@mkdir -p $(BUILD)
 	@tools/install_packages.sh > $@
 
-# The package is only a link to python/, into which CMake builds the native modules.
 .venv/installed: pyproject.toml | $(BUILD)/llvm-version
 	$(PYTHON) -m venv .venv
-	$(PIP) install 'nanobind>=2.9' --editable '.[test,lint]' \
-	  --config-settings wheel.cmake=false --config-settings editable.mode=inplace
+	$(INSTALL) '.[test,lint]' 'nanobind>=2.9'
+	@touch $@
+
+.venv/installed-bench: .venv/installed
+	@echo "Installing the peers. llama.cpp is compiled for this machine, which takes some minutes."
+	CMAKE_ARGS=-DLLAVA_BUILD=OFF $(INSTALL) '.[bench,llm]'
+	@touch $@
+
+.venv/installed-torch: .venv/installed
+	$(INSTALL) '.[torch]'
 	@touch $@
 
 # TVM's tracker, which a test runs. It lies apart, so that `import tvm` in .venv finds nothing.

@@ -21,7 +21,7 @@ import models
 import tilewright as tw
 from cases import GEMMS, load_case
 from check import QUANTISED_TOLERANCE, error_of
-from run import TOLERANCE, row
+from harness import TOLERANCE, row
 from tilewright import rpc
 from tilewright._assembly import product_loops
 

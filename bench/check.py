@@ -23,7 +23,7 @@ from onnx import TensorProto, helper, numpy_helper
 import models
 import tilewright as tw
 from cases import load_case, sentences
-from run import TOLERANCE, row, time_in_turns, verdict
+from harness import TOLERANCE, row, time_in_turns, verdict
 from tilewright._measure import relative_error
 
 PARTS = ("models", "symbolic", "nodes", "weights")

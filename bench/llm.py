@@ -22,7 +22,7 @@ from tokenizers import Tokenizer
 import llama_peer
 import models
 import tilewright as tw
-from run import ROOT, TOLERANCE, row, time_in_turns, verdict
+from harness import ROOT, TOLERANCE, row, save_race, time_in_turns, verdict
 from tilewright._measure import relative_error
 
 sys.path.append(str(ROOT / "examples/llm"))
@@ -57,7 +57,12 @@ def feed_from(session: Any, start: int, pieces: list[list[int]]) -> None:
 
 
 def race(
-    artifact: Path, peer: Path, config: llama.Config, tokens: list[int], threads: int, seconds: float
+    artifact: Path,
+    peer: Path,
+    config: llama.Config,
+    tokens: list[int],
+    threads: int,
+    options: argparse.Namespace,
 ) -> None:
     """In a process of its own, since the executors take their threads from the environment, once."""
     os.environ["TILEWRIGHT_NUM_THREADS"] = str(threads)
@@ -70,8 +75,10 @@ def race(
         ("decode", PROMPT, [[token] for token in tokens[PROMPT : PROMPT + ANSWER]], 1.0),
     ):
         times = time_in_turns(
-            [functools.partial(feed_from, each, start, pieces) for each in sessions], seconds, 2
+            [functools.partial(feed_from, each, start, pieces) for each in sessions], options.seconds, 2
         )
+        names = ("Tilewright", "llama.cpp", "llama.cpp with flash attention")
+        save_race(options.save, "llm", name, threads, dict(zip(names, times, strict=True)))
         rates = [sum(map(len, pieces)) / time for time in times]
         speed = rates[0] / max(rates[1:])
         row(
@@ -151,9 +158,7 @@ class Benchmark:
         for threads in self.options.threads:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 tokens = self.tokens[: PROMPT + ANSWER]
-                pool.apply(
-                    race, (artifact, self.peer_file(), self.config, tokens, threads, self.options.seconds)
-                )
+                pool.apply(race, (artifact, self.peer_file(), self.config, tokens, threads, self.options))
 
 
 def main() -> None:
@@ -165,6 +170,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="of timing for each figure (default: 4)")
     parser.add_argument("--text", type=Path, help="for perplexity (default: the topics of Python's help)")
     parser.add_argument("--passages", type=int, default=8, help="spread evenly over the text (default: 8)")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="add the races to this file, for chart.py")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         benchmark = Benchmark(options, Path(folder))
