@@ -34,8 +34,6 @@ QEMU_HEXAGON := python/tilewright/bin/hexagon/qemu-hexagon
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 export CCACHE_SLOPPINESS := pch_defines,time_macros
-# ONNX Runtime would report to its makers.
-export ORT_DISABLE_TELEMETRY := 1
 # These reach the recipes through the environment, so that a path stays one word.
 export MODEL NDK
 export TW_BUILD_DIR := $(abspath $(BUILD))

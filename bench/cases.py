@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 import models
+from tilewright._onnxruntime import onnxruntime
 from tilewright._quantize import calibrated_bits
 from tilewright.onnx._calibration import calibrate
 from tilewright.target import Target

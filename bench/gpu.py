@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 import torchvision
 import transformers
@@ -24,6 +23,7 @@ from onnx import helper, numpy_helper
 
 import tilewright as tw
 from tilewright._measure import relative_error
+from tilewright._onnxruntime import open_session
 from tilewright.runtime import device
 
 Feed = dict[str, np.ndarray[Any, Any]]
@@ -207,7 +207,7 @@ def models(targets: Sequence[str]) -> None:
     adrenos = [{"opencl": "adreno", "vulkan": "adreno-vulkan"}[api] for api in targets if api != "cuda"]
     for name, (network, feed) in networks.items():
         model = exported(network, feed)
-        expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
+        expected = open_session(model.SerializeToString()).run(None, feed)
         for target in (*targets, *adrenos):
             row(name, target, our_timer(model, target, feed, expected, 1e-4)(), "matches the CPU")
 

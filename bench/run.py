@@ -12,8 +12,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import onnxruntime
-
 import costs
 import models
 import speeds
@@ -21,6 +19,7 @@ import tilewright as tw
 from cases import GEMMS
 from int4 import GEMVS
 from suite import Suite
+from tilewright._onnxruntime import onnxruntime
 
 CASES = (*models.NAMES, *GEMMS, *speeds.INT8, *GEMVS)
 PARTS = {

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,18 +16,23 @@ from typing import Any
 import click
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
-from onnxruntime import quantization
 
 import tilewright as tw
 from tilewright._format import counted, duration
-from tilewright._measure import Shapes, concrete_shapes, random_inputs, relative_error, time_calls
+from tilewright._measure import (
+    Shapes,
+    concrete_shapes,
+    random_inputs,
+    relative_error,
+    time_calls,
+    tolerance_of,
+)
+from tilewright._onnxruntime import open_session
 from tilewright.cli._display import note, say
 from tilewright.cli._options import compile_source, named_shapes, shape_option
 
-TOLERANCE = 1e-4
-QUANTISED_TOLERANCE = 0.05  # The DSP may round a layer one step the other way, and that spreads.
+QUANTISED_TOLERANCE = 0.05  # A layer may round one step the other way, and that spreads.
 DSP = "hexagon-v73"
 QUICK_FLOPS = 5e7  # QEMU has no vector floats, and modelling more than these takes minutes.
 
@@ -73,7 +79,7 @@ def median_time(call: Any) -> str:
 
 def quantised(path: Path, inputs: Inputs) -> Path:
     """The same model in 8 bits, as a DSP likes it."""
-    samples = iter([inputs])
+    quantization, samples = import_module("onnxruntime.quantization"), iter([inputs])
     reader = SimpleNamespace(get_next=lambda: next(samples, None))
     logging.disable(logging.WARNING)
     result = path.with_stem(path.stem + "_int8")
@@ -83,19 +89,25 @@ def quantised(path: Path, inputs: Inputs) -> Path:
     return result
 
 
-def peer_for(path: Path, threads: int, is_optimised: bool = True) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    if not is_optimised:  # Its fused products of bytes saturate on some CPUs.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+def tolerance_for(path: Path, outputs: Sequence[Any]) -> float:
+    """That of the coarsest numbers in the model."""
+    graph = onnx.load(path, load_external_data=False).graph
+    if any(word in node.op_type for node in graph.node for word in ("Quantize", "QLinear", "NBits")):
+        return QUANTISED_TOLERANCE
+    weights = {helper.tensor_dtype_to_np_dtype(tensor.data_type) for tensor in graph.initializer}
+    return max(map(tolerance_of, {*weights, *(output.dtype for output in outputs)}))
 
 
-def matches(outputs: Sequence[Any], expected: Sequence[Any], tolerance: float) -> bool:
-    worst = max(map(relative_error, outputs, expected), default=0.0)
-    verdict = "match" if worst <= tolerance else "DO NOT match"
+def matches(path: Path, inputs: Inputs, outputs: Sequence[Any]) -> bool:
+    try:
+        expected = open_session(path).run(None, inputs)
+    except Exception as error:  # Its errors share no other base.
+        raise tw.ModelError(f"ONNX Runtime cannot run the model to check the outputs: {error}") from error
+    worst = max(map(relative_error, outputs, expected))
+    is_right = worst <= tolerance_for(path, outputs)
+    verdict = "match" if is_right else "DO NOT match"
     say(f"The outputs {verdict} ONNX Runtime's: the largest error is {worst:.1e} of the largest value")
-    return worst <= tolerance
+    return is_right
 
 
 def simulate(path: Path, inputs: Inputs) -> bool:
@@ -106,10 +118,7 @@ def simulate(path: Path, inputs: Inputs) -> bool:
         counters = session.counters()
     if not counters["modelled"]:
         say(f"The simulated DSP executed {counters['packets']:,} packets")
-    nodes = onnx.load(path, load_external_data=False).graph.node
-    is_quantised = any(node.op_type.startswith(("Quantize", "QLinear")) for node in nodes)
-    expected = peer_for(path, 1, is_optimised=False).run(None, inputs)
-    return matches(outputs, expected, QUANTISED_TOLERANCE if is_quantised else TOLERANCE)
+    return matches(path, inputs, outputs)
 
 
 def demonstrate(path: Path, shapes: Shapes, is_built_in: bool, wants_dsp: bool) -> bool:
@@ -122,15 +131,9 @@ def demonstrate(path: Path, shapes: Shapes, is_built_in: bool, wants_dsp: bool) 
     for name, shape in concrete_shapes(model.inputs, shapes).items():
         say(f"Input {name}: random data of shape {list(shape)}")
     inputs = random_inputs(model.inputs, shapes)
-    outputs = model.run(inputs)
+    is_right = matches(path, inputs, model.run(inputs))
 
-    try:
-        session = peer_for(path, model.threads)
-        expected = session.run(None, inputs)
-    except Exception as error:  # Its errors share no other base.
-        note(f"error: ONNX Runtime cannot run the model, so the outputs are unchecked: {error}")
-        return False
-    is_right = matches(outputs, expected, TOLERANCE)
+    session = open_session(path, "all", model.threads)
     ours, theirs = median_time(lambda: model.run(inputs)), median_time(lambda: session.run(None, inputs))
     say(f"One run on {counted(model.threads, 'thread')}: Tilewright {ours}, ONNX Runtime {theirs}")
 

@@ -9,8 +9,6 @@ from tilewright.cli import main
 # The tests leave the user's cache of kernels alone.
 CACHE = tempfile.TemporaryDirectory()
 os.environ["TILEWRIGHT_CACHE_DIR"] = CACHE.name
-# ONNX Runtime would report to its makers.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture

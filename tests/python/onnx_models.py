@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import helper, numpy_helper
 
 import tilewright as tw
 from tilewright._graph import interpret
+from tilewright._onnxruntime import open_session
 from tilewright.onnx._importer import import_model
 
 X86_AVX2 = "llvm -mcpu=x86-64-v3"
@@ -105,11 +105,7 @@ def run_interpreted(model, feed):
 
 
 def run_onnxruntime(model, feed):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+    return open_session(model.SerializeToString(), threads=1).run(None, feed)
 
 
 def assert_same(actual, expected):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import onnx
 from numpy.typing import NDArray
 
 from .._measure import relative_error
-from ..errors import ArgumentError, Error, InputError, ModelError, UnsupportedError
+from ..errors import ArgumentError, Error, InputError, ModelError
 from ..runtime.model import TensorSpec, _refuse_unknown, dense_array
 from ._files import dtype_name, read_model
 from ._importer import model_inputs
@@ -98,29 +99,15 @@ def calibrate(
     source: object, calibration: object, weight_bits: int
 ) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """The model with bytes for its weights and activations, and how far its outputs move on the samples."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
-        import onnxruntime
-        from onnxruntime import quantization
-    except ImportError as error:
-        raise UnsupportedError(
-            "calibration needs ONNX Runtime: pip install 'tilewright[quantize]'"
-        ) from error
+    from .._onnxruntime import open_session
+
+    quantization = import_module("onnxruntime.quantization")
     if not isinstance(source, str | os.PathLike | onnx.ModelProto):
         raise ArgumentError(f"compile takes a path or an onnx.ModelProto, got {type(source).__name__}")
     model = source if isinstance(source, onnx.ModelProto) else read_model(source)
     samples = list(_samples(calibration, model_inputs(model)))
     if not samples:
         raise ArgumentError("calibration has no samples")
-
-    def session(path: object, save_as: Path | None = None) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        if save_as:  # With its constants and batch normalisations folded.
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-            options.optimized_model_filepath = str(save_as)
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     with tempfile.TemporaryDirectory() as folder:
         folded, result = Path(folder, "folded.onnx"), Path(folder, "quantized.onnx")
@@ -130,7 +117,8 @@ def calibrate(
             opsets = {entry.domain: entry.version for entry in model.opset_import}
             if opsets.get("", _OPSET_WITH_AXES) < _OPSET_WITH_AXES:
                 model = onnx.version_converter.convert_version(model, _OPSET_WITH_AXES)
-            floats = session(model.SerializeToString(), folded)
+            # This also saves it with its constants and batch normalisations folded.
+            floats = open_session(model.SerializeToString(), "basic", optimized_model_filepath=str(folded))
             expected = [floats.run(None, sample) for sample in samples]
             model = onnx.load(folded)
             quantization.quant_utils.add_pre_process_metadata(model)
@@ -146,7 +134,7 @@ def calibrate(
                 activation_type=quantization.QuantType.QUInt8,
                 extra_options={"OpTypesToExcludeOutputQuantization": list(_PRODUCTS)},
             )
-            integers = session(result)
+            integers = open_session(result)
             actual = [integers.run(None, sample) for sample in samples]
         except Error:
             raise

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from native import LIBRARY, ROOT, build_with_runtime, output_of
 from small_models import WEIGHTS, dense_inputs, dense_model, save
@@ -59,6 +60,13 @@ def test_the_demo_checks_its_own_model_or_a_users(tmp_path):
     for arguments, shown in (([], "packets"), ([*own, "--dsp"], "under QEMU")):
         printed = output_of(sys.executable, ROOT / "examples/demo.py", *arguments)
         assert printed.count("outputs match ONNX Runtime's") == 2 and shown in printed
+
+
+def test_the_demo_allows_a_model_in_float16_its_own_rounding(tmp_path):
+    text = """<ir_version: 9, opset_import: ["": 19]> g (float16[n, 300] x) => (float16[n, 300] y) {
+        a = Exp(x)  b = Mul(a, x)  c = Add(b, a)  y = Tanh(c) }"""
+    path = save(onnx.parser.parse_model(text), tmp_path / "half.onnx")
+    assert "outputs match ONNX Runtime's" in output_of(sys.executable, ROOT / "examples/demo.py", path)
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from fuzzer_programs import random_program
 from fuzzer_steps import BlockSteps, StageSteps
-from harness import call
 
 import tilewright as tw
+from harness import call
 
 BATCH = 20  # Functions to a module, as starting the C compiler takes longer than compiling one.
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from harness import call
 
 import tilewright as tw
+from harness import call
 from tilewright import tir
 from tilewright.script import tir as T
 

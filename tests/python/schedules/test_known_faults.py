@@ -4,8 +4,8 @@ import contextlib
 
 import numpy as np
 import pytest
-from harness import check, matmul, whole_numbers
 
+from harness import check, matmul, whole_numbers
 from tilewright import te, tir
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from harness import check, whole_numbers
 
 import tilewright as tw
+from harness import check, whole_numbers
 from tilewright import te
 from tilewright.contrib import sparse
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from harness import check, check_matmul, matmul, nodes, whole_numbers
 
 import tilewright as tw
+from harness import check, check_matmul, matmul, nodes, whole_numbers
 from tilewright import te, tir
 
 SIZES = pytest.mark.parametrize("size", [(32, 64, 16), (13, 37, 11)])

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import check, check_matmul, matmul, nodes, whole_numbers
 
+from harness import check, check_matmul, matmul, nodes, whole_numbers
 from tilewright import te, tir
 from tilewright.script import tir as T
 

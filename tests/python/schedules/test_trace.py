@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from harness import matmul
 
 import tilewright as tw
+from harness import matmul
 from tilewright import te, tir
 
 FUNC = te.create_prim_func(matmul(te.size_var("m"), 12, 8))
