@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-import weakref
 from pathlib import Path
 from shutil import which
 from typing import Self
 
+from .._cleanup import clean_up_after
 from ..errors import FileError
 
 __all__ = ["TempDirectory", "tempdir", "which"]
@@ -28,7 +28,7 @@ class TempDirectory:
         except OSError as error:
             raise FileError(f"cannot make the folder {error.filename}: {error.strerror}") from error
         self.path = Path(self.temp_dir)
-        self.remove = weakref.finalize(self, _remove, os.path.abspath(self.temp_dir), os.getpid())
+        self.remove = clean_up_after(self, shutil.rmtree, os.path.abspath(self.temp_dir), True)
         if keep_for_debug:
             self.remove.detach()
 
@@ -47,11 +47,6 @@ class TempDirectory:
 
     def __exit__(self, *_exception: object) -> None:
         self.remove()
-
-
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child leaves its parent's folder alone.
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 tempdir = TempDirectory

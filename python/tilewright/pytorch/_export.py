@@ -6,11 +6,11 @@ import os
 import shutil
 import tempfile
 import warnings
-import weakref
 from typing import Any
 
 import torch
 
+from .._cleanup import clean_up_after
 from ..errors import ArgumentError, UnsupportedError
 from ._attention import DECOMPOSITIONS
 
@@ -27,7 +27,7 @@ class _TemporaryModel(os.PathLike[str]):
 
     def __init__(self) -> None:
         self._folder = tempfile.mkdtemp(prefix="tilewright-torch-")
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        clean_up_after(self, shutil.rmtree, self._folder, True)
 
     def __fspath__(self) -> str:
         return os.path.join(self._folder, "program.onnx")

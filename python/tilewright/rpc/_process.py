@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import select
 import subprocess
-import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from .._cleanup import clean_up_after
 from ..errors import ArgumentError, RPCConnectionError, RPCTimeoutError
 from ._options import encoded
 
@@ -24,9 +24,7 @@ def arguments(mode: str, options: Mapping[str, object]) -> list[str]:
     return [mode, *(os.fsdecode(encoded(argument)) for argument in given)]
 
 
-def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
-    if os.getpid() != owner:
-        return
+def _stop(process: subprocess.Popen[bytes]) -> None:
     process.terminate()
     try:
         process.communicate(timeout=_STOP_SECONDS)
@@ -52,7 +50,7 @@ class Service:
             )
         except OSError as error:
             raise ArgumentError(f"cannot start {line[0]}: {error.strerror}") from error
-        self._stop = weakref.finalize(self, _stop, self.proc, os.getpid())
+        self._stop = clean_up_after(self, _stop, self.proc)
         assert self.proc.stdout
         if not select.select([self.proc.stdout], [], [], _START_SECONDS)[0]:
             self._stop()

@@ -8,12 +8,12 @@ import secrets
 import shlex
 import shutil
 import subprocess
-import tempfile
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .._cleanup import temporary_folder
 from ..errors import RPCConnectionError, RPCError, RPCTimeoutError, UnsupportedError
 from ..runtime.module import StrPath, checked_path
 from . import client
@@ -147,7 +147,7 @@ def start_server(
     That is a new one, unless the server is offered at a `tracker` as `key`: its clients have the user's.
     """
     program = _found(server)
-    own = None if tracker else Path(stack.enter_context(tempfile.TemporaryDirectory()), "rpc.key")
+    own = None if tracker else temporary_folder(stack) / "rpc.key"
     key_file = Path(os.fsdecode(load_key(own).path))
     folder = adb.temporary_folder(stack)
     adb.push(SKELETON, folder)

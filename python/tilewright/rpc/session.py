@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 
 from .. import _rpc, runtime
+from .._cleanup import clean_up_after, temporary_folder
 from ..errors import ArgumentError, ArtifactError, FileError, SessionClosedError, UnsupportedError
 from ..runtime import Device, Model
 from ..runtime.model_module import archived_model
@@ -42,8 +43,7 @@ class Session:
 
     def adopt(self, stack: ExitStack) -> None:
         """Takes over what `stack` holds. That ends when the session is closed or dropped, or Python exits."""
-        held, owner = stack.pop_all(), os.getpid()
-        self.on_close.callback(weakref.finalize(self, lambda: held.close() if os.getpid() == owner else None))
+        self.on_close.callback(clean_up_after(self, stack.pop_all().close))
 
     def _device(self, dev_type: object, dev_id: int | None = None) -> Any:
         raise NotImplementedError
@@ -243,7 +243,9 @@ class LocalSession(Session):
 
     def __init__(self) -> None:
         super().__init__()
-        self._folder = Path(self.on_close.enter_context(tempfile.TemporaryDirectory()))
+        with ExitStack() as stack:
+            self._folder = temporary_folder(stack)
+            self.adopt(stack)
 
     @property
     def device(self) -> Device:

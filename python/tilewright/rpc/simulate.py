@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._cleanup import temporary_folder
 from ..errors import ArgumentError, UnsupportedError
 from ._process import PROGRAM
 from .client import connect
@@ -68,7 +67,7 @@ def simulate(target: TargetLike, *, call_timeout: float | None = 0) -> RPCSessio
     dsp = target if Target(target).is_hexagon else None
     command = None if dsp else simulator_command(target)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-simulator-")))
+        folder = temporary_folder(stack)
         key_file = folder / "rpc.key"
         server = stack.enter_context(
             Server(port=0, key_file=key_file, folder=folder, command=command, dsp=dsp)

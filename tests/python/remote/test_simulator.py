@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from native import output_of
 from remote_programs import check_network, crash, eventually, network, scale, status_of, worker_of
 
 import tilewright as tw
@@ -64,3 +65,17 @@ def test_what_cannot_be_simulated_is_refused(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(tw.Error, match="qemu-user"):
         rpc.simulate(ARM)
+
+
+def test_a_forked_child_that_exits_leaves_its_parents_sessions_their_files():
+    program = """if True:
+        import os, sys, tilewright as tw
+        sessions = tw.rpc.simulate("hexagon-v73"), tw.rpc.LocalSession()
+        for session in sessions:
+            session.upload(b"kept", "file")
+        if os.fork() == 0:
+            sys.exit()
+        os.wait()
+        print(*(session.download("file").decode() for session in sessions))
+    """
+    assert output_of(sys.executable, "-c", program) == "kept kept\n"

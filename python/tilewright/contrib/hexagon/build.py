@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..._cleanup import clean_up_after, temporary_folder
 from ...errors import ArgumentError, FileError
 from ...rpc import Server, adb
 from ...rpc._options import port_number
@@ -27,9 +28,7 @@ __all__ = ["HEXAGON_SIMULATOR_NAME", "HexagonLauncher", "HexagonLauncherRPC", "S
 _PORTS_TO_TRY = 100
 
 
-def _remove_folders(own: Path, made: list[Path], owner: int) -> None:
-    if os.getpid() != owner:
-        return
+def _remove_folders(own: Path, made: list[Path]) -> None:
     shutil.rmtree(own, ignore_errors=True)
     with suppress(OSError):  # Someone else has put a file there.
         for folder in made:
@@ -93,7 +92,7 @@ class HexagonLauncher:
         for folder in reversed(made):
             folder.mkdir()
         self._uploads = Path(tempfile.mkdtemp(prefix="tilewright-hexagon-", dir=self._workspace))
-        self._remove_uploads = weakref.finalize(self, _remove_folders, self._uploads, made, os.getpid())
+        self._remove_uploads = clean_up_after(self, _remove_folders, self._uploads, made)
         return self._uploads
 
     def _find(self, name: str) -> Path:
@@ -119,14 +118,13 @@ class HexagonLauncher:
             else:
                 phone = adb.Adb(self._serial_number, self._rpc_info.get("adb_server_socket"))
                 self._server = adb.start_server(phone, stack, None, tracker, key)
-            held, owner = stack.pop_all(), os.getpid()
-        self._running.callback(weakref.finalize(self, lambda: held.close() if os.getpid() == owner else None))
+            self._running.callback(clean_up_after(self, stack.pop_all().close))
 
     def _start_simulator(
         self, stack: ExitStack, tracker: tuple[str, int] | None, key: str
     ) -> tuple[tuple[str, int], Path | None]:
         port = port_number(self._rpc_info.get("rpc_server_port") or 0)
-        key_file = None if tracker else Path(stack.enter_context(tempfile.TemporaryDirectory()), "rpc.key")
+        key_file = None if tracker else temporary_folder(stack) / "rpc.key"
         server = Server(
             port=port,
             port_end=min(port + _PORTS_TO_TRY, 65536) if port else 0,
