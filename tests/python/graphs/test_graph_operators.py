@@ -385,6 +385,13 @@ TOPI = {
 }
 
 
+@pytest.mark.parametrize("last", [["int32"], [None, "int32"], ["HWOI", "int32"]])
+def test_a_depthwise_convolution_takes_its_dtype_in_either_place(last):
+    x, w = te.placeholder((1, 5, 5, 4), "int8"), te.placeholder((3, 3, 4, 2), "int8")
+    y = topi.nn.depthwise_conv2d_nhwc(x, w, 1, 0, 1, *last)
+    assert (y.dtype, y.shape) == ("int32", [1, 3, 3, 8])
+
+
 def cases(*tables):
     return pytest.mark.parametrize(
         ("call", "arrays", "expected"),

@@ -80,9 +80,9 @@ def depthwise_conv2d_nhwc(
     kernel_layout: str | None = "HWOI",
     out_dtype: str | None = None,
 ) -> Any:
-    if not (kernel_layout and kernel_layout.isupper()):  # TVM's earlier signature has out_dtype here.
-        kernel_layout, out_dtype = "HWOI", kernel_layout
-    define = _convolution(f"NHWC {kernel_layout}", is_depthwise=True)
+    if kernel_layout and kernel_layout.islower() and out_dtype is None:
+        kernel_layout, out_dtype = None, kernel_layout  # TVM's earlier signature has the dtype in that place.
+    define = _convolution(f"NHWC {kernel_layout or 'HWOI'}", is_depthwise=True)
     return define(b, Input, Filter, stride, padding, dilation, out_dtype)
 
 
