@@ -46,7 +46,8 @@ def _logical(name: str) -> Definition:
     return _binary(lambda b, x, y: b.op(name, b.cast(x, "bool"), b.cast(y, "bool")))
 
 
-def _floor_mod(b: Builder, x: Value, y: Value) -> Value:
+def floor_mod(b: Builder, x: Value, y: Value) -> Value:
+    """Of floats."""
     rest = b.op("float_mod", x, y)
     return b.where(b.op("not_equal", rest, 0) & b.op("not_equal", rest < 0, y < 0), rest + y, rest)
 
@@ -104,7 +105,7 @@ ELEMENTWISE: dict[str, Definition] = {
     "power": _binary("integer_power", "power"),
     "floor_divide": _binary("floor_divide", lambda b, x, y: b.op("floor", x / y)),
     "trunc_divide": _binary("divide", lambda b, x, y: b.op("trunc", x / y)),
-    "floor_mod": _binary("floor_mod", _floor_mod),
+    "floor_mod": _binary("floor_mod", floor_mod),
     **dict.fromkeys(["mod", "trunc_mod"], _binary("trunc_mod", "float_mod")),
     "cast": cast,
     "cast_like": cast_like,
@@ -199,7 +200,15 @@ def position_of(name: str, dtype: str) -> Definition:
     return define
 
 
-def _cumulative(name: str, start: int) -> Definition:
+def accumulate(b: Builder, name: str, x: Value, axis: int, is_exclusive: bool) -> Value:
+    """`name` is "cumulative_sum" or "cumulative_product"."""
+    if is_exclusive:
+        before = [int(d == axis) for d in range(x.rank)]
+        x = b.op("pad", x, int(name == "cumulative_product"), before=before, after=[-n for n in before])
+    return b.op(name, x, axis=axis)
+
+
+def _cumulative(name: str) -> Definition:
     def define(
         b: Builder,
         data: Value,
@@ -208,11 +217,7 @@ def _cumulative(name: str, start: int) -> Definition:
         exclusive: bool | None = None,
     ) -> Value:
         x = b.cast(data if axis is not None else b.reshape(data, [product(data.shape)]), dtype or data.dtype)
-        along = normal_axis(axis or 0, x.rank)
-        if exclusive:
-            before = [int(d == along) for d in range(x.rank)]
-            x = b.op("pad", x, start, before=before, after=[-n for n in before])
-        return b.op(name, x, axis=along)
+        return accumulate(b, name, x, normal_axis(axis or 0, x.rank), bool(exclusive))
 
     return define
 
@@ -226,6 +231,6 @@ REDUCTIONS: dict[str, Definition] = {
     "variance": _spread(is_root=False),
     "std": _spread(is_root=True),
     **{name: position_of(name, "int32") for name in ("argmax", "argmin")},
-    "cumsum": _cumulative("cumulative_sum", 0),
-    "cumprod": _cumulative("cumulative_product", 1),
+    "cumsum": _cumulative("cumulative_sum"),
+    "cumprod": _cumulative("cumulative_product"),
 }

@@ -299,30 +299,34 @@ def upsampling(
     return result
 
 
+def spread_channels(b: Builder, x: Value, k: int, is_block_first: bool) -> Value:
+    """Makes k x k pixels of each pixel's channels, in which a block's place may vary the most slowly."""
+    n, c, h, w = x.shape
+    depth = c // (k * k)
+    parts, order = (
+        ([k, k, depth], [0, 3, 4, 1, 5, 2]) if is_block_first else ([depth, k, k], [0, 1, 4, 2, 5, 3])
+    )
+    return b.reshape(transpose(b, b.reshape(x, [n, *parts, h, w]), order), [n, depth, h * k, w * k])
+
+
+def gather_pixels(b: Builder, x: Value, k: int, is_block_first: bool) -> Value:
+    """The inverse of `spread_channels`."""
+    n, c, h, w = x.shape
+    order = [0, 3, 5, 1, 2, 4] if is_block_first else [0, 1, 3, 5, 2, 4]
+    blocks = transpose(b, b.reshape(x, [n, c, h // k, k, w // k, k]), order)
+    return b.reshape(blocks, [n, c * k * k, h // k, w // k])
+
+
 def depth_to_space(
     b: Builder, data: Value, block_size: int, layout: str = "NCHW", mode: str = "DCR"
 ) -> Value:
     if mode not in ("DCR", "CRD", "CDR"):
         raise ArgumentError(f"the modes are DCR and CRD, got {mode!r}")
-
-    def apply(x: Value) -> Value:
-        (n, c, h, w), k = x.shape, block_size
-        depth = c // (k * k)
-        parts, order = (
-            ([k, k, depth], [0, 3, 4, 1, 5, 2]) if mode == "DCR" else ([depth, k, k], [0, 1, 4, 2, 5, 3])
-        )
-        return b.reshape(transpose(b, b.reshape(x, [n, *parts, h, w]), order), [n, depth, h * k, w * k])
-
-    return channels_first(b, data, 2, layout, "", apply)
+    return channels_first(b, data, 2, layout, "", lambda x: spread_channels(b, x, block_size, mode == "DCR"))
 
 
 def space_to_depth(b: Builder, data: Value, block_size: int, layout: str = "NCHW") -> Value:
-    def apply(x: Value) -> Value:
-        (n, c, h, w), k = x.shape, block_size
-        blocks = transpose(b, b.reshape(x, [n, c, h // k, k, w // k, k]), [0, 3, 5, 1, 2, 4])
-        return b.reshape(blocks, [n, c * k * k, h // k, w // k])
-
-    return channels_first(b, data, 2, layout, "", apply)
+    return channels_first(b, data, 2, layout, "", lambda x: gather_pixels(b, x, block_size, True))
 
 
 def space_to_batch_nd(

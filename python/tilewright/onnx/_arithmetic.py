@@ -9,6 +9,7 @@ from collections.abc import Callable
 from onnx import TensorProto
 
 from .._compiler import Dim
+from .._frontend.elementwise import accumulate, floor_mod
 from .._graph import Value
 from ..errors import UnsupportedError
 from . import _axes
@@ -77,12 +78,10 @@ def mod(n: Node) -> Value:
     x, y, truncates = n[0], n[1], n.flag("fmod")
     if not x.is_float:
         return n.op("trunc_mod" if truncates else "floor_mod", x, y)
-    rest = n.op("float_mod", x, y)
     if truncates:
-        return rest
+        return n.op("float_mod", x, y)
     check(n.opset >= 28, "fmod must be 1 for floats before opset 28")
-    signs_differ = ((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0))
-    return n.op("copysign", n.where(signs_differ, rest + y, rest), y)
+    return n.op("copysign", floor_mod(n, x, y), y)
 
 
 def bit_shift(n: Node) -> Value:
@@ -171,22 +170,17 @@ def position_of(op: str) -> Converter:
     )
 
 
-def cumulative(op: str, neutral: int) -> Converter:
+def cumulative(op: str) -> Converter:
     def convert(n: Node) -> Value:
         reverse, exclusive = n.flag("reverse"), n.flag("exclusive")
 
-        def accumulate(x: Value, axis: int = 1) -> Value:
-            if reverse:
-                x = n.flip(x, [axis])
-            if exclusive:
-                shift = [int(d == axis) for d in range(x.rank)]
-                x = n.op("pad", x, neutral, before=shift, after=[-step for step in shift])
-            x = n.op(op, x, axis=axis)
-            return n.flip(x, [axis]) if reverse else x
+        def apply(x: Value, axis: int = 1) -> Value:
+            y = accumulate(n, op, n.flip(x, [axis]) if reverse else x, axis, exclusive)
+            return n.flip(y, [axis]) if reverse else y
 
         if n.varies(1):
-            return _axes.along(n, n[0], n.scalar(1), accumulate)
-        return accumulate(n[0], normal_axis(n.read(n.scalar(1))[0], n[0].rank))
+            return _axes.along(n, n[0], n.scalar(1), apply)
+        return apply(n[0], normal_axis(n.read(n.scalar(1))[0], n[0].rank))
 
     return convert
 

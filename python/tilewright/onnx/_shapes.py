@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from .._compiler import maximum
+from .._frontend.images import gather_pixels, spread_channels
 from .._graph import Size, Value, ceil_div, product
 from ..errors import UnsupportedError
 from . import _axes
@@ -242,17 +243,8 @@ def _blocks(n: Node) -> tuple[int, bool]:
 
 
 def depth_to_space(n: Node) -> Value:
-    b, block_first = _blocks(n)
-    batch, depth, h, w = n[0].shape
-    c = depth // (b * b)
-    x = n.reshape(n[0], [batch, b, b, c, h, w] if block_first else [batch, c, b, b, h, w])
-    x = n.op("transpose", x, order=[0, 3, 4, 1, 5, 2] if block_first else [0, 1, 4, 2, 5, 3])
-    return n.reshape(x, [batch, c, h * b, w * b])
+    return spread_channels(n, n[0], *_blocks(n))
 
 
 def space_to_depth(n: Node) -> Value:
-    b, block_first = _blocks(n)
-    batch, c, h, w = n[0].shape
-    x = n.reshape(n[0], [batch, c, h // b, b, w // b, b])
-    x = n.op("transpose", x, order=[0, 3, 5, 1, 2, 4] if block_first else [0, 1, 3, 5, 2, 4])
-    return n.reshape(x, [batch, c * b * b, h // b, w // b])
+    return gather_pixels(n, n[0], *_blocks(n))
