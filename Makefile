@@ -24,8 +24,6 @@ CMAKE_OPTIONS = -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DTW_WER
 TEST_OPTIONS = $(CMAKE_OPTIONS) -DTW_BUILD_TESTS=ON -DTW_LLVM_ROOT=/usr/lib/llvm-$(LLVM) \
   -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 PIP := $(VENV)/python -m pip --quiet --disable-pip-version-check
-# The package is only a link to python/, into which CMake builds the native modules.
-INSTALL := $(PIP) install --config-settings wheel.cmake=false --config-settings editable.mode=inplace --editable
 # The libraries of AArch64 Linux, against which its server is built, and in which the simulator runs it.
 AARCH64_ROOT := python/tilewright/bin/aarch64-linux/root
 QEMU_HEXAGON := python/tilewright/bin/hexagon/qemu-hexagon
@@ -112,18 +110,20 @@ $(BUILD)/llvm-version: tools/install_packages.sh
 	@mkdir -p $(BUILD)
 	@tools/install_packages.sh > $@
 
+# The package is only a link to python/, into which CMake builds the native modules.
 .venv/installed: pyproject.toml | $(BUILD)/llvm-version
 	$(PYTHON) -m venv .venv
-	$(INSTALL) '.[test,lint]' 'nanobind>=2.9'
+	$(PIP) install 'nanobind>=2.9' --editable '.[test,lint]' \
+	  --config-settings wheel.cmake=false --config-settings editable.mode=inplace
 	@touch $@
 
 .venv/installed-bench: .venv/installed
 	@echo "Installing the peers. llama.cpp is compiled for this machine, which takes some minutes."
-	CMAKE_ARGS=-DLLAVA_BUILD=OFF $(INSTALL) '.[bench,llm]'
+	CMAKE_ARGS=-DLLAVA_BUILD=OFF $(PIP) install 'tilewright[bench,llm]'
 	@touch $@
 
 .venv/installed-torch: .venv/installed
-	$(INSTALL) '.[torch]'
+	$(PIP) install 'tilewright[torch]'
 	@touch $@
 
 # TVM's tracker, which a test runs. It lies apart, so that `import tvm` in .venv finds nothing.
