@@ -86,6 +86,9 @@ class Target:
 class Executable:
     @property
     def report(self) -> str: ...
+    @property
+    def header(self) -> str: ...
+    def code(self, target: Target, output: Output, /) -> bytes: ...
     def path(self) -> str: ...
     def save(self, path: bytes, /) -> None: ...
 
@@ -122,14 +125,23 @@ class Trial:
 def take_trials(executable: Executable, /) -> list[Trial]: ...
 def code_of_kernels(executable: Executable, target: Target, /) -> list[bytes]: ...
 def target_text(target: Target, /) -> str: ...
+
+class AheadOfTime:
+    def __init__(self, name: str, has_c_host: bool, has_c_interface: bool, /) -> None: ...
+
+class CompileOptions:
+    winograd: bool
+    interface: str
+    ahead_of_time: AheadOfTime | None
+    weight_bits: int
+    guide: Guide
+    def set_precision(self, name: str, /) -> None: ...
+
 def compile(
     functions: dict[str, Graph],
     target: Target,
-    winograd: bool,
-    weight_bits: int,
-    precision: str,
+    options: CompileOptions,
     progress: Callable[[str, int, int], object],
-    guide: Guide,
     /,
 ) -> Executable: ...
 
@@ -157,23 +169,6 @@ class BuiltModule:
 
 def vtcm_bytes(target: Target, /) -> int: ...
 def vector_unit(target: Target, /) -> tuple[int, int]: ...
-
-class AheadOfTime:
-    def __init__(self, name: str, has_c_host: bool, has_c_interface: bool, /) -> None: ...
-
-def compile_for_executor(
-    functions: Sequence[tuple[str, Graph]],
-    target: Target,
-    winograd: bool,
-    interface: str,
-    ahead_of_time: AheadOfTime | None,
-    weight_bits: int,
-    precision: str,
-    guide: Guide,
-    /,
-) -> Executable: ...
-def header_of(executable: Executable, /) -> str: ...
-def code_of(executable: Executable, target: Target, output: Output, /) -> bytes: ...
 def apply_to_tensors(
     op: str, operands: Sequence[object], attributes: dict[str, object], name: str, /
 ) -> Any: ...

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
 import onnx
 
-from . import _compiler
 from ._quantize import calibrated_bits, weight_bits
 from .driver.build_module import BuiltModule, build_functions
+from .driver.graphs import Progress, compile_graphs
 from .errors import ArgumentError
 from .executable import Executable
 from .ir import IRModule
@@ -18,7 +18,7 @@ from .onnx._calibration import calibrate
 from .onnx._importer import import_model
 from .target.target import Target, TargetLike
 from .tir import PrimFunc
-from .tuning.guide import Guide, RecordsLike
+from .tuning.guide import RecordsLike
 
 __all__ = ["Executable", "compile"]
 
@@ -50,7 +50,7 @@ def compile(
     precision: str = "fp32",
     quantize: str | None = None,
     calibration: object = None,
-    progress: Callable[[str, int, int], object] | None = None,
+    progress: Progress | None = None,
     records: RecordsLike = None,
 ) -> Executable: ...
 
@@ -64,7 +64,7 @@ def compile(
     precision: str = "fp32",
     quantize: str | None = None,
     calibration: object = None,
-    progress: Callable[[str, int, int], object] | None = None,
+    progress: Progress | None = None,
     relax_pipeline: object = None,
     tir_pipeline: object = None,
     records: RecordsLike = None,
@@ -133,28 +133,3 @@ def compile(
     )
     executable._findings |= findings
     return executable
-
-
-def compile_graphs(
-    functions: Mapping[str, _compiler.Graph],
-    target: TargetLike = "cpu",
-    *,
-    winograd: bool = True,
-    weight_bits: int = 0,
-    precision: str = "fp32",
-    progress: Callable[[str, int, int], object] = lambda *_: None,
-    records: RecordsLike = None,
-) -> Executable:
-    """Compiles a front end's graphs into one artifact. The first is the one that a loaded model runs.
-
-    It empties the graphs, so that each weight is freed as soon as it has been folded or packed.
-    """
-    machine = Target(target)._compiled()
-    guide = Guide.of(records, machine)
-    return Executable(
-        guide.checked(
-            _compiler.compile(
-                dict(functions), machine, bool(winograd), weight_bits, str(precision), progress, guide.native
-            )
-        )
-    )

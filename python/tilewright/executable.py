@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import json
 import os
+from functools import partial
 from typing import Any
 
 from . import _compiler
+from .driver._code import source_of
 from .errors import ArgumentError
 from .runtime.model import _encoded_path
+from .target.target import Target
 
 
 class Executable:
     """A compiled model, made by `compile`. Pass it to `load`, or keep it with `export_library`."""
 
-    def __init__(self, artifact: _compiler.Executable, /) -> None:
+    def __init__(self, artifact: _compiler.Executable, target: Target, /) -> None:
         self._artifact = artifact
+        self._target = target
         self._findings: dict[str, Any] = {}
 
     @property
@@ -35,13 +39,9 @@ class Executable:
             raise ArgumentError(f"export_library takes a path, got {type(path).__name__}")
         self._artifact.save(_encoded_path(path))
 
-    def get_source(self, fmt: str = "ll") -> str:
-        """The code of the kernels, as "ll" or "asm"."""
-        outputs = {"ll": _compiler.Output.LLVM_IR, "asm": _compiler.Output.ASSEMBLY}
-        if fmt not in outputs:
-            raise ArgumentError(f"unknown format {fmt!r}; the formats are ll and asm")
-        target = _compiler.Target(self.report["target"])
-        return _compiler.code_of(self._artifact, target, outputs[fmt]).decode(errors="backslashreplace")
+    def get_source(self, fmt: str = "") -> str:
+        """The code as "ll", "asm" or "c". The default is a GPU's own language, C for `c`, or else LLVM IR."""
+        return source_of(partial(self._artifact.code, self._target._compiled()), self._target, fmt)
 
     def __repr__(self) -> str:
         report = self.report

@@ -7,7 +7,7 @@ import tilewright as tw
 from tilewright import tir
 from tilewright._compiler import Dim
 from tilewright._graph import UNBOUNDED, Builder, interpret
-from tilewright.compiler import compile_graphs
+from tilewright.driver.graphs import compile_graphs
 
 
 def load(builder, target="cpu"):

@@ -343,6 +343,14 @@ def test_progress_counts_up_and_may_stop_the_work():
         tw.compile(model, progress=interrupt)
 
 
+@pytest.mark.parametrize(
+    ("target", "word"), [("cpu", "define "), ("c", "#include"), ("adreno", "get_local_id")]
+)
+def test_a_models_source_is_in_its_targets_language(target, word):
+    b = Builder()
+    assert word in tw.compile(b.model(b.Relu(b.input(3, 5))), target).get_source()
+
+
 def test_ctrl_c_stops_a_compilation_between_kernels():
     b, counts = Builder(), []
     model = b.model([b.Softmax(b.input(size)) for size in range(2, 500)])

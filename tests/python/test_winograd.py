@@ -7,7 +7,7 @@ from onnx_models import Builder
 
 import tilewright as tw
 from tilewright._graph import Builder as GraphBuilder
-from tilewright.compiler import compile_graphs
+from tilewright.driver.graphs import compile_graphs
 
 
 def direct(x, w, pads):

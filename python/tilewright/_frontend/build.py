@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _compiler
+from ..driver.graphs import compile_graphs
 from ..errors import ArgumentError, UnsupportedError
 from ..executable import Executable
 from ..ir import IRModule
 from ..ir.transform import PassContext, PassInfo
 from ..target.target import Target, TargetLike
-from ..tuning.guide import Guide, RecordsLike
+from ..tuning.guide import RecordsLike
 from .data import as_tensors, form_of
 from .expr import Expr, Function, MatchCast, SeqExpr, Var
 from .infer import type_of
@@ -99,6 +100,7 @@ def build_module(
     mod: IRModule,
     target: TargetLike | None,
     names: list[str] | None = None,
+    *,
     ahead_of_time: _compiler.AheadOfTime | None = None,
     weight_bits: int = 0,
     precision: str = "fp32",
@@ -116,30 +118,26 @@ def build_module(
     if not names or not all(isinstance(functions.get(name), Function) for name in names):
         raise ArgumentError(f"the module has no function {' or '.join(names)} of Relay or Relax to build")
     chosen = Target(Target.current() or "llvm" if target is None else target)
-    machine = chosen._compiled()
     lowered = {name: lower_function(functions[name], functions) for name in names}
     interface["functions"] = {name: forms for name, (_, forms) in lowered.items()}
-    pairs = [(name, graph) for name, (graph, _) in lowered.items()]
-    winograd = PassContext.current().enables(PassInfo(3, "AlterOpLayout"))
-    guide = Guide.of(records, machine)
-    artifact = _compiler.compile_for_executor(
-        pairs,
-        machine,
-        winograd,
-        json.dumps(interface),
-        ahead_of_time,
-        weight_bits,
-        str(precision),
-        guide.native,
+    executable = compile_graphs(
+        {name: graph for name, (graph, _) in lowered.items()},
+        chosen,
+        winograd=PassContext.current().enables(PassInfo(3, "AlterOpLayout")),
+        weight_bits=weight_bits,
+        precision=precision,
+        records=records,
+        interface=json.dumps(interface),
+        ahead_of_time=ahead_of_time,
     )
-    return BuiltModel(guide.checked(artifact), chosen)
+    return BuiltModel(executable._artifact, chosen)
 
 
 class VMExecutable(Executable):
     """A compiled module, for a `VirtualMachine`, for `load`, or to export."""
 
     def __init__(self, mod: BuiltModel) -> None:
-        super().__init__(mod._artifact)
+        super().__init__(mod._artifact, mod._target)
         self.mod = self.lib = mod
 
     def jit(self) -> BuiltModel:

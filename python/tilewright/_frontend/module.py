@@ -5,20 +5,15 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 from .. import _compiler
-from ..driver.build_module import DeviceCode, archive, output_format, source_format
-from ..errors import ArgumentError, UnsupportedError
+from ..driver._code import Code, DeviceCode, archive, output_format, source_of
+from ..errors import UnsupportedError
 from ..runtime._files import write_file
 from ..runtime.model_module import ARCHIVED, ModelModule
 from ..runtime.module import StrPath, checked_path
 from ..target.target import Target
-
-
-def _code_of(artifact: _compiler.Executable, target: Target, fmt: str) -> bytes:
-    return _compiler.code_of(artifact, target._compiled(), output_format(fmt))
 
 
 class BuiltModel(ModelModule):
@@ -29,21 +24,18 @@ class BuiltModel(ModelModule):
         self._artifact = artifact
         self._target = target
         self.type_key = target.kind.name
+        self._code: Code = lambda output: artifact.code(target._compiled(), output)
         if target.is_gpu:
-            self.import_module(DeviceCode(target, partial(_code_of, artifact, target)))
+            self.import_module(DeviceCode(self._code, target))
 
     @property
     def header(self) -> str:
         """The text of the C interface's header; empty if there is none."""
-        return _compiler.header_of(self._artifact)
+        return self._artifact.header
 
     def get_source(self, fmt: str = "") -> str:
         """The code as "ll", "asm" or "c". The default is a GPU's own language, C for `c`, or else LLVM IR."""
-        if fmt in ("o", "obj"):
-            raise ArgumentError("an object file is no source; write one with save")
-        return _code_of(self._artifact, self._target, source_format(self._target, fmt)).decode(
-            errors="backslashreplace"
-        )
+        return source_of(self._code, self._target, fmt)
 
     def save(self, file_name: StrPath, fmt: str = "") -> None:
         """Writes a .so file. With the C interface, also a .o, .s, .ll or .c file to link into a program."""
@@ -54,7 +46,7 @@ class BuiltModel(ModelModule):
             raise UnsupportedError(
                 f"a .{kind} file has no room for a model's weights and program; save a .so file"
             )
-        write_file(path, _code_of(self._artifact, self._target, kind))
+        write_file(path, self._code(output_format(kind)))
         self._write_header(path)
 
     def export_library(

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import os
-import tarfile
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -15,41 +13,16 @@ from .. import _compiler, _runtime
 from ..errors import ArgumentError, UnsupportedError
 from ..ir import IRModule
 from ..runtime._files import write_file
-from ..runtime.model_module import HostModule
 from ..runtime.module import Module, StrPath, checked_path
 from ..target.target import Target, TargetLike
 from ..tir import PrimFunc
 from ..tuning.guide import Guide, RecordsLike
+from ._code import Code, DeviceCode, archive, output_format, source_of
 from .lowering import lower as lower
 from .lowering import lowering_for_build
 from .lowering import schedule_to_module as schedule_to_module
 
 _DEFAULT_NAME = "default_function"
-
-_FORMATS = {
-    **dict.fromkeys(["o", "obj"], _compiler.Output.OBJECT),
-    **dict.fromkeys(["s", "asm", "ptx"], _compiler.Output.ASSEMBLY),
-    "ll": _compiler.Output.LLVM_IR,
-    **dict.fromkeys(["c", "cc", "cpp", "cl", "cu", "glsl"], _compiler.Output.C_SOURCE),
-}
-
-
-def source_format(target: Target, fmt: str) -> str:
-    if fmt == "ptx" and target.kind.name != "cuda":
-        raise ArgumentError(f"only CUDA's code has the format 'ptx', and this is for {target.kind.name}")
-    return fmt or ("c" if target.is_gpu or target.kind.name == "c" else "ll")
-
-
-class DeviceCode(HostModule):
-    """Where TVM's programs look for a GPU's source: `module.imported_modules[0].get_source()`."""
-
-    def __init__(self, target: Target, source: Callable[[str], bytes]) -> None:
-        super().__init__({"get_source": self.get_source})
-        self.type_key = target.kind.name
-        self._source = source
-
-    def get_source(self, fmt: str = "") -> str:
-        return self._source(fmt or "c").decode()
 
 
 class BuiltModule(Module):
@@ -77,8 +50,9 @@ class BuiltModule(Module):
         super().__init__([function.name for function in functions], load)
         self.type_key = target.kind.name
         self._target = target
+        self._code: Code = lambda output: built.code(output, False)
         if target.is_gpu:
-            self.import_module(DeviceCode(target, lambda fmt: built.code(output_format(fmt), False)))
+            self.import_module(DeviceCode(self._code, target))
 
     @property
     def notes(self) -> list[str]:
@@ -95,10 +69,7 @@ class BuiltModule(Module):
 
     def get_source(self, fmt: str = "") -> str:
         """The code as "ll", "asm" or "c". The default is a GPU's own language, C for `c`, or else LLVM IR."""
-        output = output_format(source_format(self._target, fmt))
-        if output == _compiler.Output.OBJECT:
-            raise ArgumentError("an object file is no source; write one with save")
-        return self._built.code(output, False).decode(errors="backslashreplace")
+        return source_of(self._code, self._target, fmt)
 
     def save(self, file_name: StrPath, fmt: str = "") -> None:
         """Writes a .so, .o, .s, .ll or .c file. `load_module` loads any library that is linked from them."""
@@ -149,22 +120,6 @@ class BuiltModule(Module):
                 raise UnsupportedError("a module that was loaded from a file cannot be exported with another")
             objects[f"lib{index}.o"] = module._built.code(_compiler.Output.OBJECT, True)
         return objects
-
-
-def output_format(kind: str) -> _compiler.Output:
-    if kind not in _FORMATS:
-        raise ArgumentError(f"unknown format {kind!r}; the formats are so, {', '.join(_FORMATS)}")
-    return _FORMATS[kind]
-
-
-def archive(files: Mapping[str, bytes]) -> bytes:
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    return packed.getvalue()
 
 
 def _functions_of(source: Any, args: object, name: str, binds: object) -> list[PrimFunc]:

@@ -95,7 +95,9 @@ def build(
     used = {param.name_hint for param in getattr(source["main"], "params", ())}
     given = {str(getattr(key, "name_hint", key)): value for key, value in (params or {}).items()}
     built_in = {key: fingerprint(getattr(x, "array", x)) if key in used else None for key, x in given.items()}
-    lib = build_module(mod, chosen, ["main"], ahead_of_time, name=str(mod_name), built_in=built_in)
+    lib = build_module(
+        mod, chosen, ["main"], ahead_of_time=ahead_of_time, name=str(mod_name), built_in=built_in
+    )
     return ExecutorFactory(lib, source, chosen, executor)
 
 

@@ -6,7 +6,7 @@
 namespace tw::bindings {
 
 void bind_build(nanobind::module_& module);
-void bind_executors(nanobind::module_& module);
+void bind_compile(nanobind::module_& module);
 void bind_graph(nanobind::module_& module);
 void bind_language(nanobind::module_& compiler);
 void bind_schedule(nanobind::module_& compiler);

@@ -7,19 +7,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/bytes.h"
 #include "bindings/compiler/bind.h"
-#include "bindings/compiler/bytes.h"
 #include "bindings/compiler/casters.h"
 #include "codegen/link.h"
 #include "codegen/llvm/compile.h"
 #include "interp/stub.h"
 
 namespace tw::bindings {
-namespace {
-
-std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-}  // namespace
 
 void bind_build(nb::module_& module) {
   nb::enum_<Output>(module, "Output")

@@ -1,4 +1,4 @@
-// Building graphs, and compiling them.
+// Building graphs.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -14,7 +14,6 @@
 #include "arith/analyzer.h"
 #include "bindings/compiler/bind.h"
 #include "bindings/compiler/casters.h"
-#include "driver/compile.h"
 #include "graph/compound.h"
 #include "graph/evaluate.h"
 #include "graph/pattern.h"
@@ -223,19 +222,7 @@ void bind_builder(nb::module_& module) {
       });
 }
 
-void bind_compile(nb::module_& module) {
-  nb::class_<Target>(module, "Target")
-      .def("__init__", [](Target* self, std::string_view text) { new (self) Target(parse_target(text)); })
-      .def_ro("triple", &Target::triple)
-      .def_ro("features", &Target::features);
-  nb::class_<Executable>(module, "Executable")
-      .def_ro("report", &Executable::report)
-      .def("path", [](const Executable& self) { return self.file.path(); })
-      .def("save", [](const Executable& self, const nb::bytes& path) {
-        const std::string destination(path.c_str(), path.size());
-        const nb::gil_scoped_release released;
-        self.file.save(destination);
-      });
+void bind_operators(nb::module_& module) {
   module.def("apply_to_tensors",
              [](std::string_view op, const std::vector<Node>& operands, const nb::dict& attributes,
                 const std::string& name) -> Buffer {
@@ -246,23 +233,6 @@ void bind_compile(nb::module_& module) {
     for (const auto& [name, op] : operators().all()) attributes[name.c_str()] = op.attribute_names;
     return attributes;
   });
-  module.def("compile", [](const nb::dict& graphs, const Target& target, bool winograd, int64_t weight_bits,
-                           const std::string& precision, const nb::callable& progress, const Guide& guide) {
-    std::vector<GraphFunction> functions;
-    for (const auto& [name, graph] : graphs)
-      functions.push_back({nb::cast<std::string>(name), std::exchange(nb::cast<Graph&>(graph), {})});
-    const nb::gil_scoped_release released;
-    return compile(std::move(functions), target,
-                   {.winograd = winograd,
-                    .weight_bits = weight_bits,
-                    .precision = parse_precision(precision),
-                    .guide = guide},
-                   [&](std::string_view stage, int64_t done, int64_t total) {
-                     const nb::gil_scoped_acquire acquired;
-                     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-                     progress(stage, done, total);
-                   });
-  });
 }
 
 }  // namespace
@@ -270,7 +240,7 @@ void bind_compile(nb::module_& module) {
 void bind_graph(nb::module_& module) {
   bind_dim(module);
   bind_builder(module);
-  bind_compile(module);
+  bind_operators(module);
 }
 
 }  // namespace tw::bindings

@@ -24,11 +24,11 @@ void translate_error(const std::exception_ptr& exception, void*) {
 NB_MODULE(_compiler, module) {
   using namespace tw::bindings;
   nanobind::register_exception_translator(translate_error);
+  bind_compile(module);
   bind_graph(module);
   bind_language(module);
   bind_schedule(module);
   bind_te(module);
   bind_build(module);
-  bind_executors(module);
   bind_tuning(module);
 }

@@ -4,8 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/bytes.h"
 #include "bindings/compiler/bind.h"
-#include "bindings/compiler/bytes.h"
 #include "bindings/compiler/casters.h"
 #include "codegen/backend.h"
 #include "codegen/files.h"
@@ -17,8 +17,6 @@
 namespace tw::bindings {
 namespace {
 
-std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
 void bind_job(nb::module_& module) {
   nb::class_<KernelJob>(module, "KernelJob")
       .def("__init__", [](KernelJob* self, const PrimFunc& func,
@@ -29,7 +27,7 @@ void bind_job(nb::module_& module) {
            [](const KernelJob& self) {
              const std::string bytes = pack(self);
              TW_ASSERT(!bytes.empty());
-             return nb::bytes(bytes.data(), bytes.size());
+             return to_bytes(bytes);
            })
       .def("__setstate__",
            [](KernelJob* self, const nb::bytes& bytes) { new (self) KernelJob(unpack_job(view_of(bytes))); })
@@ -70,7 +68,7 @@ nb::list code_of_kernels(const Executable& executable, const Target& target) {
                     [&](int64_t n) { texts[n] = generate(executable.kernels[n], target, output); });
   }
   nb::list all;
-  for (const std::string& text : texts) all.append(nb::bytes(text.data(), text.size()));
+  for (const std::string& text : texts) all.append(to_bytes(text));
   return all;
 }
 

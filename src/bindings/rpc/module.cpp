@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/bytes.h"
 #include "bindings/errors.h"
 #include "rpc/client.h"
 #include "rpc/tracker_client.h"
@@ -42,17 +43,11 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-std::string to_string(nb::handle bytes) {
-  return {PyBytes_AsString(bytes.ptr()), static_cast<size_t>(PyBytes_Size(bytes.ptr()))};
-}
-
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-
 /// A tensor is (code, bits, shape, its bytes as an array), which the caller keeps alive.
 Value to_value(nb::handle value) {
   if (value.is_none()) return {};
   if (nb::isinstance<nb::float_>(value)) return nb::cast<double>(value);
-  if (nb::isinstance<nb::bytes>(value)) return to_string(value);
+  if (nb::isinstance<nb::bytes>(value)) return text_of(nb::borrow<nb::bytes>(value));
   if (nb::isinstance<Handle>(value)) return nb::cast<Handle>(value);
   if (int64_t number = 0; nb::try_cast(value, number, false)) return number;
   if (uint64_t number = 0; nb::try_cast(value, number, false)) return number;
@@ -92,15 +87,15 @@ nb::list call(Client& client, const std::string& operation, const nb::args& argu
 void bind_clients(nb::module_& module) {
   const nb::class_<Handle> handle(module, "Handle");
   nb::class_<Key>(module, "Key")
-      .def("__init__", [](Key* self, const nb::bytes& path) { new (self) Key(to_string(path)); })
+      .def("__init__", [](Key* self, const nb::bytes& path) { new (self) Key(text_of(path)); })
       .def_prop_ro("path", [](const Key& self) { return to_bytes(self.path()); });
   nb::class_<Client>(module, "Client")
       .def("__init__",
            [](Client* self, const nb::bytes& host, int port, const Key& key, const nb::bytes& device_key,
               const nb::bytes& ticket, double session_seconds, double call_seconds, double silence) {
-             const Address address{to_string(host), port};
-             const ClientOptions options{to_string(device_key), to_string(ticket), session_seconds,
-                                         call_seconds,          silence,           check_signals};
+             const Address address{text_of(host), port};
+             const ClientOptions options{text_of(device_key), text_of(ticket), session_seconds,
+                                         call_seconds,        silence,         check_signals};
              const nb::gil_scoped_release unlocked;
              new (self) Client(address, key, options);
            })
@@ -110,13 +105,13 @@ void bind_clients(nb::module_& module) {
   nb::class_<TrackerClient>(module, "TrackerClient")
       .def("__init__",
            [](TrackerClient* self, const nb::bytes& host, int port, const Key& key, double silence) {
-             const Address address{to_string(host), port};
+             const Address address{text_of(host), port};
              const nb::gil_scoped_release unlocked;
              new (self) TrackerClient(address, key, {silence, kNever, check_signals});
            })
       .def("request",
            [](TrackerClient& self, const nb::bytes& device_key, int64_t priority, double seconds) {
-             const auto [server, ticket] = [&, wanted = to_string(device_key)] {
+             const auto [server, ticket] = [&, wanted = text_of(device_key)] {
                const nb::gil_scoped_release unlocked;
                return self.request(wanted, priority, now() + seconds);
              }();

@@ -14,6 +14,7 @@
 #include <string>
 #include <string_view>
 
+#include "bindings/bytes.h"
 #include "runtime/array.h"
 #include "tilewright/runtime.h"
 
@@ -31,8 +32,6 @@ inline nb::object checked(PyObject* result) {
 inline nb::object decode(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
-
-inline std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 /// A view of a numpy array, with its shape and strides copied to `sizes`, which has room for both.
 TwTensor view_of(PyArrayObject* array, int64_t* sizes);

@@ -137,7 +137,7 @@ void bind_functions(nb::module_& module) {
 
   nb::class_<Module>(module, "Library")
       .def("__init__", [](Module* self, const nb::bytes& path,
-                          const nb::bytes& name) { new (self) Module(to_string(path), to_string(name)); })
+                          const nb::bytes& name) { new (self) Module(text_of(path), text_of(name)); })
       .def("names", [](const Module& self) {
         nb::list names;
         for (const runtime::Function& function : self.functions()) names.append(decode(function.name()));

@@ -98,10 +98,10 @@ nb::object adopt(TwTensor& output, const Port& port) {
 class PythonModel {
  public:
   PythonModel(const nb::bytes& path, int threads, int32_t number)
-      : PythonModel(load(to_string(path), threads, number), 0) {}
+      : PythonModel(load(text_of(path), threads, number), 0) {}
   /// Another function of the same loaded model.
   PythonModel(const PythonModel& other, const nb::bytes& name)
-      : PythonModel(other.model_, other.model_->artifact().find_entry(to_string(name))) {}
+      : PythonModel(other.model_, other.model_->artifact().find_entry(text_of(name))) {}
 
   int threads() const { return model_->threads(); }
   nb::dict manifest() const { return manifest_of(model_->artifact(), entry_); }
@@ -223,7 +223,7 @@ class PythonModel {
 void bind_models(nb::module_& module) {
   module.attr("MAX_THREADS") = runtime::ThreadPool::kMaxSize;
   module.def("read_manifest",
-             [](const nb::bytes& path) { return manifest_of(runtime::CheckedArtifact(to_string(path))); });
+             [](const nb::bytes& path) { return manifest_of(runtime::CheckedArtifact(text_of(path))); });
 
   nb::class_<PythonModel>(module, "Model")
       .def(nb::init<const nb::bytes&, int, int32_t>())
