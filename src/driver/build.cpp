@@ -11,12 +11,12 @@
 
 namespace tw {
 
-BuiltModule::BuiltModule(const std::vector<PrimFunc>& functions, Target target, bool schedule,
-                         const Lowering& lowering, const Records& records)
-    : target_(std::move(target)) {
+std::vector<PreparedFunction> prepare_functions(const std::vector<PrimFunc>& functions, const Target& target,
+                                                bool schedule, const Records& records,
+                                                const Lowering& lowering) {
   require(!functions.empty(), "there is no function to build");
   std::set<std::string> names;
-  codegen::Names symbols;
+  std::vector<PreparedFunction> prepared;
   for (const PrimFunc& func : functions) {
     require(!func.name.empty() && func.name.find('\0') == std::string::npos,
             "{:?} cannot be a function's name", func.name);
@@ -24,17 +24,27 @@ BuiltModule::BuiltModule(const std::vector<PrimFunc>& functions, Target target, 
     verify(func);
 
     const KernelSource source{func};
-    ScheduledKernel kernel = schedule ? source.follow(target_, source.decisions_in(records))
-                                      : prepare_given_kernel(func, target_, false);
+    ScheduledKernel kernel = schedule ? source.follow(target, source.decisions_in(records))
+                                      : prepare_given_kernel(func, target, false);
     if (lowering) {
       auto [lowered, notes] = lowering(kernel.func);
       kernel.func = std::move(lowered);
       kernel.notes.insert(kernel.notes.end(), notes.begin(), notes.end());
     }
-    signatures_.emplace_back(signature_of(lowering ? kernel.func : func)).kernel = symbols_.size();
-    add_function(unit_, kernel.func, symbols_.emplace_back(symbols.fresh(func.name) + "kernel"), target_,
+    prepared.push_back({kernel, signature_of(lowering ? kernel.func : func)});
+  }
+  return prepared;
+}
+
+BuiltModule::BuiltModule(std::vector<PreparedFunction> functions, Target target)
+    : target_(std::move(target)) {
+  codegen::Names symbols;
+  for (auto& [kernel, signature] : functions) {
+    signature.kernel = symbols_.size();
+    add_function(unit_, kernel.func, symbols_.emplace_back(symbols.fresh(signature.name) + "kernel"), target_,
                  kernel.notes);
-    for (const std::string& note : kernel.notes) notes_.push_back(func.name + ": " + note);
+    for (const std::string& note : kernel.notes) notes_.push_back(signature.name + ": " + note);
+    signatures_.push_back(std::move(signature));
   }
   library_ = link_kernels({generate(unit_, target_, Output::Object)}, target_, unit_.reaches_outside());
 }

@@ -13,11 +13,21 @@ namespace tw {
 /// A user's own way to lower a function, which runs ahead of the usual one. It also gives notes.
 using Lowering = std::function<std::pair<PrimFunc, std::vector<std::string>>(const PrimFunc&)>;
 
+/// A function that is ready for the back end, and how it is called.
+struct PreparedFunction {
+  ScheduledKernel kernel;
+  PublicFunction signature;
+};
+
+/// Checks the functions. With `schedule`, the rules schedule each that has no schedule yet.
+std::vector<PreparedFunction> prepare_functions(const std::vector<PrimFunc>& functions, const Target& target,
+                                                bool schedule, const Records& records = {},
+                                                const Lowering& lowering = {});
+
 class BuiltModule {
  public:
-  /// The first function is the entry. With `schedule`, the rules schedule each that has no schedule yet.
-  BuiltModule(const std::vector<PrimFunc>& functions, Target target, bool schedule,
-              const Lowering& lowering = {}, const Records& records = {});
+  /// The first function is the entry.
+  BuiltModule(std::vector<PreparedFunction> functions, Target target);
 
   /// Made on demand, so that a module that is kept holds no file descriptor.
   ArtifactFile file() const { return assemble(library_); }

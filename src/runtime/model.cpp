@@ -10,6 +10,7 @@
 #include "runtime/environment.h"
 #include "runtime/error.h"
 #include "runtime/gpu/library.h"
+#include "runtime/interruption.h"
 
 namespace tw::runtime {
 namespace {
@@ -125,8 +126,12 @@ void Model::run(size_t entry, std::span<const TwTensor> inputs, std::span<TwTens
   std::unique_ptr<Workspace> workspace = take_workspace();
   Failure failure;
   Stopwatch stopwatch{artifact_.view(), profile};
-  const Platform platform{workspace->environment.begin(failure), kernels_.functions(), allocate_output,
-                          profile ? Stopwatch::lap : nullptr, &stopwatch};
+  const Platform platform{.env = workspace->environment.begin(failure),
+                          .kernels = kernels_.functions(),
+                          .allocate_output = allocate_output,
+                          .after_call = profile ? Stopwatch::lap : nullptr,
+                          .observer = &stopwatch,
+                          .is_interrupted = is_interrupted};
   const bool succeeded = workspace->interpreter.run(platform, entry, inputs.data(), outputs.data(), failure);
   keep_workspace(std::move(workspace));
   if (succeeded) return;

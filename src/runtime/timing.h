@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/error.h"
+#include "runtime/interruption.h"
+
 namespace tw::runtime {
 
 /// How long one call of a kernel took.
@@ -45,7 +48,10 @@ std::vector<double> time_calls(const Call& call, TimingPlan plan) {
   using Clock = std::chrono::steady_clock;
   const auto measure = [&](int64_t number) {
     const Clock::time_point start = Clock::now();
-    for (int64_t i = 0; i < number; ++i) call();
+    for (int64_t i = 0; i < number; ++i) {
+      if (is_interrupted && is_interrupted()) throw Error(TW_ERROR_EXECUTION, "the timing was interrupted");
+      call();
+    }
     return std::chrono::duration<double>(Clock::now() - start).count();
   };
   return sample_times(measure, plan);

@@ -10,11 +10,26 @@
 #include "bindings/bytes.h"
 #include "bindings/compiler/bind.h"
 #include "bindings/compiler/casters.h"
+#include "bindings/compiler/interruptible.h"
 #include "codegen/link.h"
 #include "codegen/llvm/compile.h"
 #include "interp/stub.h"
 
 namespace tw::bindings {
+namespace {
+
+BuiltModule build(const std::vector<PrimFunc>& functions, const Target& target, bool schedule,
+                  const Lowering& lowering, const Records& records) {
+  std::vector<PreparedFunction> prepared = [&] {
+    const nb::gil_scoped_release released;
+    return prepare_functions(functions, target, schedule, records, lowering);
+  }();
+  const auto built = std::make_shared<std::optional<BuiltModule>>();
+  run_interruptibly([built, prepared = std::move(prepared), target] { built->emplace(prepared, target); });
+  return std::move(**built);
+}
+
+}  // namespace
 
 void bind_build(nb::module_& module) {
   nb::enum_<Output>(module, "Output")
@@ -28,8 +43,7 @@ void bind_build(nb::module_& module) {
           "__init__",
           [](BuiltModule* self, const std::vector<PrimFunc>& functions, const Target& target, bool schedule,
              const Lowering& lowering, const Records& records) {
-            const nb::gil_scoped_release released;
-            new (self) BuiltModule(functions, target, schedule, lowering, records);
+            new (self) BuiltModule(build(functions, target, schedule, lowering, records));
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def_prop_ro("notes", &BuiltModule::notes)

@@ -51,8 +51,9 @@ void bind_job(nb::module_& module) {
            })
       .def("build_module", [](const KernelJob& self, const Decisions& decisions) {
         return bytes_from([&] {
-          const BuiltModule built({self.source.func}, self.target, true, {},
-                                  {{self.source.key(), decisions}});
+          const BuiltModule built(
+              prepare_functions({self.source.func}, self.target, true, {{self.source.key(), decisions}}),
+              self.target);
           return read_file(built.file().path());
         });
       });

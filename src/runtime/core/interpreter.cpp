@@ -88,11 +88,11 @@ class Interpreter::Run {
     const auto [op, a, b, c, d] = instruction;
     int64_t* r = registers_;
     switch (op) {
-      case Op::Call: return call(instruction);
+      case Op::Call: return goes_on() && call(instruction);
       case Op::Move: r[a] = r[b]; return true;
       case Op::InputDim: r[a] = dims_[artifact_.inputs[b].first_dim + c]; return true;
       case Op::Check: return r[a] != 0 || fail_check(instruction);
-      case Op::Jump: next_ = a; return true;
+      case Op::Jump: next_ = a; return goes_on();
       case Op::JumpIfZero: next_ = r[b] == 0 ? a : next_; return true;
       case Op::ReserveArena:
       case Op::GrowArena: return resize(b, r[a], op == Op::GrowArena);
@@ -106,6 +106,12 @@ class Interpreter::Run {
                                      << (r[c] == 0 ? "is divided by zero" : "overflows 64 bits");
         return false;
     }
+  }
+
+  bool goes_on() {
+    if (!platform_.is_interrupted || !platform_.is_interrupted()) return true;
+    failure_.set(TW_ERROR_EXECUTION) << "the run was interrupted";
+    return false;
   }
 
   bool resize(uint32_t arena, int64_t bytes, bool keeps_contents) {

@@ -21,7 +21,8 @@ struct Platform {
   void (*after_call)(void* observer, const format::Instruction& call);
   void* observer;
   void (*before_call)(void* observer);  ///< May be null too.
-  Offload* offload;  ///< If not null, it has all the tensors, and stands in for `env` and `kernels`.
+  Offload* offload;          ///< If not null, it has all the tensors, and stands in for `env` and `kernels`.
+  bool (*is_interrupted)();  ///< If not null, is asked before each Call and Jump.
 };
 
 /// The state of one run at a time. After the first run at a given shape, it allocates only outputs.
