@@ -16,6 +16,15 @@ from .module import BenchmarkResult
 from .ndarray import NDArray
 
 
+def _converted(numbers: Any, dtype: np.dtype[Any]) -> Any:
+    """Floats may round, but integers must fit."""
+    if numbers.dtype.kind not in "iu" or dtype.kind not in "iu":
+        return numbers.astype(dtype, casting="same_kind" if numbers.size else "unsafe")
+    if not np.array_equal(result := numbers.astype(dtype), numbers):
+        raise ValueError(f"{numbers} does not fit")
+    return result
+
+
 class _Function:
     """Takes tuples, shapes and numbers apart into the model's inputs, and puts its outputs together."""
 
@@ -49,7 +58,7 @@ class _Function:
         dtype = self._model.inputs[len(arrays)].dtype
         try:
             if form != "tensor" or isinstance(value, int | float | np.generic):
-                value = np.asarray(value).astype(dtype, casting="same_kind" if np.size(value) else "unsafe")
+                value = _converted(np.asarray(value), dtype)
             if isinstance(value, np.ndarray) and not (value.flags.c_contiguous and value.flags.aligned):
                 # An update of the copy would be lost, and so is refused.
                 value = value.copy()

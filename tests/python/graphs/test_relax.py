@@ -399,3 +399,14 @@ def test_a_mistake_in_a_script_has_a_place(body, message):
         tw.script.from_source(
             f"@R.function\ndef f(x: R.Tensor((2, 3), 'float32')):\n    {body}\n    return y"
         )
+
+
+def test_an_integer_argument_must_fit_its_type():
+    @R.function
+    def main(x: R.Tensor((), "uint8")):
+        return x + x
+
+    vm = relax.VirtualMachine(relax.build(main, "llvm"), tw.cpu())
+    assert vm["main"](100).numpy() == 200
+    with pytest.raises(tw.InputError, match="256 does not fit"):
+        vm["main"](256)
