@@ -28,12 +28,26 @@ def small_model():
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
         (b"\n<!DOCTYPE html><html></html>", "HTML"),
+        (b"\xef\xbb\xbf<html>", "HTML"),
+        (b'{"error": "Entry not found"}', "JSON"),
+        (b"\x1f\x8b\x08rest", "unpack it"),
         (b"PK\x03\x04rest", "zip archive"),
         (b"just some words", "not an ONNX model"),
         (small_model().SerializeToString()[:300], "cut short"),
         (small_model().SerializeToString()[:2], "cut short"),
     ],
-    ids=["empty", "lfs", "html", "zip", "text", "truncated", "header only"],
+    ids=[
+        "empty",
+        "lfs",
+        "html",
+        "html with a mark",
+        "json",
+        "gzip",
+        "zip",
+        "text",
+        "truncated",
+        "header only",
+    ],
 )
 def test_a_file_that_is_no_model(tmp_path, content, message):
     (tmp_path / "m.onnx").write_bytes(content)

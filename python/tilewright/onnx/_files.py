@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import math
 import os
 import stat
@@ -48,6 +49,8 @@ NARROW_TYPES: dict[int, str] = {
 _LOOKALIKES = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
     b"<": "an HTML or XML page; the download may have failed",
+    b"{": "a JSON document, such as a server's error message",
+    b"\x1f\x8b": "a compressed archive; unpack it first",
     b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint; export the model to ONNX first",
     b"\x7fELF": "a compiled library; pass one that Tilewright wrote to tilewright.load",
 }
@@ -84,7 +87,7 @@ def read_model(source: str | os.PathLike[str]) -> onnx.ModelProto:
     if not content:
         raise ModelError(f"{name} is empty")
     for start, what in _LOOKALIKES.items():
-        if content[:256].lstrip().startswith(start):
+        if content[:256].removeprefix(codecs.BOM_UTF8).lstrip().startswith(start):
             raise ModelError(f"{name} is not an ONNX model but {what}")
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(content)

@@ -36,6 +36,7 @@ _SHORT_NAMES = {
     "adreno": "opencl -keys=adreno,opencl,gpu,texture -device=adreno",
     "adreno-vulkan": "vulkan -keys=adreno,vulkan,gpu,texture -device=adreno",
 }
+_OFFERED = "cpu, llvm, c, interp, hexagon, opencl, vulkan, adreno and cuda"
 _LISTS = {"keys", "libs", "mattr", "cl-opt"}
 # The options that choose instructions, and those that a CPU's target may carry with no effect on the code.
 _MACHINE_OPTIONS = ("mtriple", "mcpu", "mattr")
@@ -118,7 +119,7 @@ class Target:
         kind = str(config.pop("kind", ""))
         if kind not in _KINDS:
             hint = suggestion(kind, [*_KINDS, *_SHORT_NAMES, "hexagon-v68", "hexagon-v73"])
-            raise ArgumentError(f"unknown target {target!r}{hint}; the kinds are cpu, {', '.join(_KINDS)}")
+            raise ArgumentError(f"unknown target {target!r}{hint}; the targets are {_OFFERED}")
         self.kind = _KINDS[kind]
         for key in _LISTS & config.keys():
             config[key] = config[key].split(",") if isinstance(config[key], str) else list(config[key])
@@ -229,10 +230,7 @@ class Target:
             keys = _MACHINE_OPTIONS if self.kind.name == "llvm" else ()
             options = {key: self.attrs[key] for key in keys if key in self.attrs}
         else:
-            raise UnsupportedError(
-                f"cannot compile for {str(self)!r}; "
-                "the targets are cpu, llvm, c, interp, hexagon, opencl, vulkan, adreno and cuda"
-            )
+            raise UnsupportedError(f"cannot compile for {str(self)!r}; the targets are {_OFFERED}")
         text = " ".join([self.kind.name, *(_option(*pair) for pair in options.items())])
         return _compiler.Target(text.encode(errors="backslashreplace").decode())
 
