@@ -113,6 +113,7 @@ class Module(_runtime.Callable):
         return self._find(name, query_imports) is not None
 
     def get_function(self, name: str, query_imports: bool = False) -> Any:
+        """The kernel of that name. With `query_imports`, it may be one of an imported module."""
         function = self._find(name, query_imports) if isinstance(name, str) else None
         if function is None:
             raise _MissingFunctionError(

@@ -26,6 +26,7 @@ def _pack(layout: str, *values: int) -> bytes:
 
 
 def save_param_dict(params: Mapping[str, object]) -> bytearray:
+    """The bytes of a .params file with these arrays."""
     if not isinstance(params, Mapping) or not all(isinstance(name, str) for name in params):
         raise ArgumentError("params is a dict from names to arrays")
     data = bytearray(_pack("QQQ", _LIST_MARK, 0, len(params)))
@@ -65,6 +66,7 @@ class _Reader:
 
 
 def load_param_dict(param_bytes: bytes | bytearray) -> dict[str, NDArray]:
+    """The arrays in the bytes of a .params file, on the CPU."""
     if not isinstance(param_bytes, bytes | bytearray | memoryview):
         raise ArgumentError(f"expected the bytes of save_param_dict, got {type(param_bytes).__name__}")
     reader = _Reader(param_bytes)
@@ -81,10 +83,12 @@ def load_param_dict(param_bytes: bytes | bytearray) -> dict[str, NDArray]:
 
 
 def save_param_dict_to_file(params: Mapping[str, object], path: StrPath) -> None:
+    """Writes a .params file."""
     write_file(checked_path(path), save_param_dict(params))
 
 
 def load_param_dict_from_file(path: StrPath) -> dict[str, NDArray]:
+    """Reads a .params file."""
     try:
         return load_param_dict(checked_path(path).read_bytes())
     except OSError as error:

@@ -15,6 +15,7 @@ def _with_options(text: str, options: str | Sequence[str] | None) -> Target:
 def cuda(
     model: str = "unknown", arch: str | None = None, options: str | Sequence[str] | None = None
 ) -> Target:
+    """An NVIDIA GPU: this machine's, or one of the architecture `arch`, such as "sm_90"."""
     return _with_options(f"cuda -model={model}" + (f" -arch={arch}" if arch else ""), options)
 
 
@@ -61,5 +62,6 @@ def adreno(
     cfg: str | None = None,
     backend: str = "opencl",
 ) -> Target:
+    """An Adreno GPU, through "opencl" or "vulkan". With `cfg="texture"`, images and weights are textures."""
     keys = ",".join(["adreno", backend, "gpu", *([cfg] if cfg else [])])
     return _with_options(f"{backend} -keys={keys} -device=adreno -model={model}", options)

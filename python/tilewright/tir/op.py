@@ -138,6 +138,7 @@ def _binary(op: _core.BinaryOp) -> Callable[..., PrimExpr]:
         return _core.operate(op, a, b)
 
     function.__name__ = function.__qualname__ = op.name
+    function.__doc__ = f"The operation `{op.name}` on `a` and `b`, which are first brought to one type."
     return function
 
 
@@ -147,6 +148,7 @@ def _math(name: str) -> Callable[..., PrimExpr]:
         return result if dtype is None else result.astype(dtype)
 
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"The function `{name}`, of each lane. With `dtype`, the result is converted to that."
     return function
 
 
