@@ -43,12 +43,15 @@ bool reaches_threads(const Stage& stage, const Var& var) {
 /// One stage, and the loops that stand for its axes.
 class StageReplay {
  public:
-  StageReplay(Schedule& sch, const Stage& stage, BlockName block, Var step)
-      : sch_(sch), stage_(stage), block_(std::move(block)), step_(std::move(step)) {}
+  StageReplay(Schedule& sch, const Stage& stage, BlockName block, Var step, ReplayHistory* history)
+      : sch_(sch), stage_(stage), block_(std::move(block)), step_(std::move(step)), history_(history) {}
 
   const Stage& stage() const { return stage_; }
 
-  void inline_it() { sch_.compute_inline(block_); }
+  void inline_it() {
+    sch_.compute_inline(block_);
+    log("compute_inline", {});
+  }
 
   /// Moves the block to its place, and gives it its loops. The consumers have theirs.
   void shape(const StageReplay* parent) {
@@ -60,11 +63,14 @@ class StageReplay {
         stage_.refuse("compute_at", fmt::format("{} runs before this stage", parent->stage_.name()));
       const Var& loop = parent->loops_.at(stage_.parent_axis);
       if (!loop.same_as(step_)) sch_.compute_at(block_, loop, true);
+      log("compute_at", {stage_.parent_axis});
     }
     find_loops();
     for (const Stage::Step& step : stage_.steps()) std::visit([&](const auto& known) { apply(known); }, step);
     for_each_marked([&](const Var& loop, const Stage::Marks& marks) {
-      if (is_bound(marks.mode)) sch_.bind(loop, marks.mode, marks.if_unknown);
+      if (!is_bound(marks.mode)) return;
+      sch_.bind(loop, marks.mode, marks.if_unknown);
+      log("bind", {loop});
     });
   }
 
@@ -72,9 +78,10 @@ class StageReplay {
   void finish(FunctionRef<Buffer(const Tensor&)> buffer_for) {
     bool keeps_init = false;
     for_each_marked([&](const Var& loop, const Stage::Marks& marks) {
-      if (marks.mode == LoopMode::Parallel) sch_.parallel(loop, marks.if_unknown);
-      if (marks.mode == LoopMode::Vectorized) sch_.vectorize(loop, marks.if_unknown);
-      if (marks.mode == LoopMode::Unrolled) sch_.unroll(loop);
+      if (marks.mode == LoopMode::Parallel) sch_.parallel(loop, marks.if_unknown), log("parallel", {loop});
+      if (marks.mode == LoopMode::Vectorized)
+        sch_.vectorize(loop, marks.if_unknown), log("vectorize", {loop});
+      if (marks.mode == LoopMode::Unrolled) sch_.unroll(loop), log("unroll", {loop});
       keeps_init = keeps_init || marks.intrinsic;
     });
     if (!keeps_init) hoist_init();
@@ -82,11 +89,20 @@ class StageReplay {
       for (const Annotation& annotation : marks.annotations) sch_.annotate(loop, annotation);
       for (const auto& [tensor, distance] : marks.prefetches)
         sch_.prefetch_ahead(loop, buffer_for(tensor), distance);
-      if (marks.intrinsic) sch_.tensorize(loop, *marks.intrinsic);
+      if (!marks.annotations.empty() || !marks.prefetches.empty())
+        log(marks.annotations.empty() ? "prefetch" : "pragma", {loop});
+      if (marks.intrinsic) sch_.tensorize(loop, *marks.intrinsic), log("tensorize", {loop});
     });
   }
 
  private:
+  void log(std::string_view primitive, const std::vector<Var>& axes) const {
+    if (!history_) return;
+    std::string names;
+    for (const Var& axis : axes) names += (names.empty() ? "" : ", ") + axis.name();
+    history_->emplace_back(fmt::format("s[{}].{}({})", stage_.name(), primitive, names), sch_.result());
+  }
+
   void for_each_marked(FunctionRef<void(const Var&, const Stage::Marks&)> visit) const {
     for (const Var& leaf : stage_.leaves()) {
       if (const Stage::Marks* marks = stage_.marks_of(leaf)) visit(loop_of(leaf), *marks);
@@ -126,12 +142,13 @@ class StageReplay {
                {split.outer, split.inner});
     loops_[split.outer] = split.outer;
     loops_[split.inner] = split.inner;
+    log("split", {split.whole});
   }
 
   void apply(const Stage::Fuse& fuse) {
     if (!fuse.parts.empty()) {
       loops_[fuse.fused] = sch_.fuse(loops_of(fuse.parts), fuse.fused);
-      return;
+      return log("fuse", fuse.parts);
     }
     const auto is_own = [&](const Var& loop) {
       return std::ranges::any_of(loops_, [&](const auto& entry) { return entry.second.same_as(loop); });
@@ -142,7 +159,10 @@ class StageReplay {
         outermost == around.end() ? sch_.add_unit_loop(block_) : sch_.add_unit_loop(*outermost);
   }
 
-  void apply(const Stage::Reorder& reorder) { sch_.reorder(loops_of(reorder.order)); }
+  void apply(const Stage::Reorder& reorder) {
+    sch_.reorder(loops_of(reorder.order));
+    log("reorder", reorder.order);
+  }
 
   /// A reduction starts its elements just outside its first loop, unless threads share it out.
   void hoist_init() {
@@ -163,13 +183,14 @@ class StageReplay {
   const Stage& stage_;
   BlockName block_;
   Var step_;
+  ReplayHistory* history_;
   NodeMap<Var, Var> loops_;
 };
 
 }  // namespace
 
 PrimFunc StageSchedule::to_prim_func(std::string name, std::vector<Node> arguments,
-                                     NodeMap<Buffer, Buffer> binds) const {
+                                     NodeMap<Buffer, Buffer> binds, ReplayHistory* history) const {
   Blueprint blueprint{std::move(name), std::move(arguments), std::move(binds)};
   for (const auto& [identity, output] : outputs_)
     blueprint.origins[identity] = identity_of(output.stage->origins()[output.position]);
@@ -184,10 +205,11 @@ PrimFunc StageSchedule::to_prim_func(std::string name, std::vector<Node> argumen
   }
   const Assembly assembly = assemble(blueprint);
   Schedule sch(close_over(assembly.func, blueprint));
+  if (history) history->emplace_back("", sch.result());
 
   std::vector<StageReplay> replays;  // Consumers first.
   for (size_t i = stages_.size(); i-- > 0;)
-    replays.emplace_back(sch, *stages_[i], assembly.blocks[i], assembly.steps[i]);
+    replays.emplace_back(sch, *stages_[i], assembly.blocks[i], assembly.steps[i], history);
   const auto for_each_stage = [&](bool is_inlined, FunctionRef<void(StageReplay&)> act) {
     for (StageReplay& replay : replays) {
       try {

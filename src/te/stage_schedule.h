@@ -6,6 +6,9 @@
 
 namespace tw {
 
+/// Each step of a replay, as a user would write it, and the function after it. The first has no text.
+using ReplayHistory = std::vector<std::pair<std::string, PrimFunc>>;
+
 class StageSchedule {
  public:
   explicit StageSchedule(const std::vector<Tensor>& results);
@@ -27,7 +30,8 @@ class StageSchedule {
   std::vector<Tensor> rfactor(const Tensor& tensor, const Var& leaf, int64_t factor_axis);
 
   /// Makes a block for each stage, and replays the record through the checked primitives of `Schedule`.
-  PrimFunc to_prim_func(std::string name, std::vector<Node> arguments, NodeMap<Buffer, Buffer> binds) const;
+  PrimFunc to_prim_func(std::string name, std::vector<Node> arguments, NodeMap<Buffer, Buffer> binds,
+                        ReplayHistory* history = nullptr) const;
 
  private:
   struct Output {

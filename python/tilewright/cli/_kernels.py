@@ -1,21 +1,48 @@
-"""Reads a kernel and its schedule from a file of Python, for verify and tune."""
+"""Reads a kernel and its schedule, or a module, from a file of Python, for verify and tune."""
 
 from __future__ import annotations
 
 import runpy
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import ArgumentError, Error, FileError, ScriptError
 
 
-def is_kernel_file(path: Path) -> bool:
+class Script(NamedTuple):
+    """What a file defines."""
+
+    subject: Any
+    """A `PrimFunc`, an `IRModule` or a schedule of TE."""
+    schedule: Any = None
+    inputs: Any = None
+    args: Any = None
+
+
+def is_script(path: Path) -> bool:
     return path.suffix.lower() == ".py"
 
 
-def read_kernel_file(path: Path) -> tuple[Any, Any, Any]:
-    """Runs the file, and gives its `func`, and its `schedule(sch)` and `inputs` if it has them."""
+def _subject(path: Path, names: dict[str, Any]) -> Any:
+    """What is named `func` or `mod`, or else the only thing of its kind."""
+    from .. import te
+    from ..ir import IRModule
+    from ..tir import PrimFunc
+
+    kinds = te.Schedule, IRModule, PrimFunc
+    named = [names[name] for name in ("func", "mod") if isinstance(names.get(name), kinds)]
+    for found in (named[:1], *([value for value in names.values() if isinstance(value, k)] for k in kinds)):
+        if len(found) == 1:
+            return found[0]
+    raise ArgumentError(
+        f"'{path}' must define a PrimFunc `func`, an IRModule `mod`, or one schedule of TE and its `args`"
+    )
+
+
+def read_script(path: Path) -> Script:
+    """Runs the file."""
+    from .. import te
     from ..tir import PrimFunc
 
     if not path.is_file():
@@ -27,12 +54,12 @@ def read_kernel_file(path: Path) -> tuple[Any, Any, Any]:
         raise
     except Exception as error:
         raise ScriptError(f"'{path}' fails: {type(error).__name__}: {error}") from error
-    functions = [value for value in names.values() if isinstance(value, PrimFunc)]
-    func = names.get("func", functions[0] if len(functions) == 1 else None)
-    if not isinstance(func, PrimFunc) or not callable(names.get("schedule", len)):
-        raise ArgumentError(
-            f"'{path}' must define a PrimFunc `func`, and may define a function `schedule(sch)`"
-        )
+    subject = _subject(path, names)
+    if not isinstance(subject, PrimFunc) or "schedule" not in names:
+        args = names.get("args") if isinstance(subject, te.Schedule) else None
+        return Script(subject, None, names.get("inputs"), args)
+    if not callable(names["schedule"]):
+        raise ArgumentError(f"`schedule` in '{path}' must be a function `schedule(sch)`")
 
     def schedule(sch: object) -> None:
         try:
@@ -42,4 +69,4 @@ def read_kernel_file(path: Path) -> tuple[Any, Any, Any]:
         except Exception as error:
             raise ScriptError(f"`schedule` in '{path}' fails: {type(error).__name__}: {error}") from error
 
-    return func, schedule if "schedule" in names else None, names.get("inputs")
+    return Script(subject, schedule, names.get("inputs"))

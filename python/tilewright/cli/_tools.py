@@ -13,7 +13,7 @@ import click
 from ..diagnose import inspection
 from ..errors import ArgumentError, FileError
 from ._display import examples, note, progress_bar, say, say_json
-from ._kernels import is_kernel_file, read_kernel_file
+from ._kernels import Script, is_script, read_script
 from ._options import (
     compile_options,
     fix_shapes,
@@ -30,10 +30,11 @@ def _show(result: Any, as_json: bool) -> None:
     say_json(result.as_json()) if as_json else say(*str(result).split("\n"))
 
 
-def _refuse_for_kernel(files: Sequence[str], compiling: dict[str, Any]) -> None:
-    if files or compiling:
-        name = next(iter(compiling), "input")
-        raise ArgumentError(f"`{name}` is for models; a kernel's file may define a list `inputs`")
+def _script(source: Path, files: Sequence[str], options: dict[str, Any]) -> Script:
+    if files or options["shapes"]:
+        option = "input" if files else "shapes"
+        raise ArgumentError(f"`{option}` is for ONNX models; a file of Python may define `inputs`")
+    return read_script(source)
 
 
 @click.command(epilog=examples("inspect model.onnx --target adreno", "inspect model.so --schedules"))
@@ -98,26 +99,22 @@ def profile(
 @click.option(
     "--tolerance", type=float, help="As a share of a tensor's largest value.  [default: by its type]"
 )
-def verify(source: Path, files: Sequence[str], as_json: bool, threads: int | None, **options: Any) -> None:
+def verify(source: Path, files: Sequence[str], as_json: bool, **options: Any) -> None:
     """Name the first node of a model, or step of a schedule, that goes wrong."""
     from ..diagnose import verification
     from ..tir.schedule import Schedule
 
-    compiling = compile_options(source, options)
-    if is_kernel_file(source):
-        _refuse_for_kernel(files, compiling)
-        func, schedule, inputs = read_kernel_file(source)
-        steps = Schedule(func, seed=options["seed"])
-        if schedule:
-            schedule(steps)
-        found = verification.verify(steps, inputs=inputs, **options)
-    else:
+    script = _script(source, files, options) if is_script(source) else Script(source)
+    subject, inputs, compiling = script.subject, script.inputs, compile_options(source, options)
+    if script.schedule:
+        script.schedule(subject := Schedule(subject, seed=options["seed"]))
+    if not is_script(source):
         inputs = given_inputs(source, files, options["seed"])
         fix_shapes(source, compiling, inputs)
-        with progress_bar("starting") as progress:
-            found = verification.verify(
-                source, inputs=inputs, threads=threads, progress=progress, **options, **compiling
-            )
+    with progress_bar("starting") as progress:
+        found = verification.verify(
+            subject, inputs=inputs, args=script.args, progress=progress, **options, **compiling
+        )
     _show(found, as_json)
     sys.exit(0 if found else 1)
 
@@ -151,19 +148,21 @@ def tune(source: Path, files: Sequence[str], as_json: bool, **options: Any) -> N
     """
     from ..tuning import tuner
 
+    script = _script(source, files, options) if is_script(source) else Script(source)
     compiling = compile_options(source, options)
     records = compiling.pop("records", Path(f"{source.stem}.tuning.db"))
     refuse_overwrite(source, records)
-    subject: object = source
-    if is_kernel_file(source):
-        _refuse_for_kernel(files, compiling)
-        subject, options["schedule"], inputs = read_kernel_file(source)
-    else:
-        inputs = given_inputs(source, files, options["seed"])
+    inputs = script.inputs if is_script(source) else given_inputs(source, files, options["seed"])
     try:
         with progress_bar("starting") as progress:
             found = tuner.tune(
-                subject, records=records, inputs=inputs, progress=progress, **options, **compiling
+                script.subject,
+                records=records,
+                schedule=script.schedule,
+                inputs=inputs,
+                progress=progress,
+                **options,
+                **compiling,
             )
     except KeyboardInterrupt:
         note(f"{records} has the trials. Run this again to go on, or with --budget 0 to keep the best.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..errors import ArgumentError, ExecutionError, UnsupportedError
 from ..ir import structural_equal
 from ..runtime import device
 from ..target.target import Target
+from ..te.tensor import parameters_of
 from ..tir import IndexMap, PrimFunc
 from ..tir.schedule import Schedule, Trace
 from .differences import Difference, Verification, compare
@@ -32,6 +33,49 @@ class _Replay(Schedule):
         self.layouts += ((name, index_map),)
 
 
+class _State(NamedTuple):
+    func: PrimFunc
+    layouts: tuple[tuple[str, IndexMap | Callable[..., Any]], ...] = ()
+
+
+class History(NamedTuple):
+    """A schedule, as the steps that made it."""
+
+    plain: PrimFunc
+    steps: list[str]
+    after: Callable[[int], _State]
+    """The function after that many of them."""
+    last: _State
+
+
+def history_of_blocks(schedule: Schedule) -> History:
+    if len(schedule._names) != 1:
+        raise ArgumentError(f"verify takes the schedule of one function, and this has {schedule._names}")
+    (name,), steps = schedule._names, schedule.trace.insts
+
+    def after(count: int) -> _State:
+        replay = _Replay(schedule._original)
+        Trace(steps[:count]).apply_to_schedule(replay)
+        return _State(replay.mod[name], replay.layouts)
+
+    last = _State(schedule.mod[name], after(len(steps)).layouts)
+    return History(schedule._original[name], steps, after, last)
+
+
+def history_of_stages(schedule: te.Schedule, args: object) -> History:
+    """In the order in which lowering carries the steps out. Those that redefine stages come as one."""
+    if args is None:
+        raise ArgumentError("a TE schedule needs its arguments, as in verify(schedule, args=[A, B])")
+    plain = te.create_schedule(schedule.outputs).to_prim_func(args)
+    (_, start), *steps = schedule._native.history(parameters_of(args))
+    if not structural_equal(start, plain):
+        steps.insert(0, ("the caches, rfactors and scopes of the stages", start))
+    states = [_State(plain), *(_State(func) for _, func in steps)]
+    return History(
+        plain, [text for text, _ in steps], states.__getitem__, _State(schedule.to_prim_func(args))
+    )
+
+
 def _origins(shape: tuple[int, ...], maps: list[Any]) -> Any:
     """For each place of the new layout, the position of its element in the old one, or -1."""
     plain = te.placeholder(shape, "int64")
@@ -46,10 +90,9 @@ def _origins(shape: tuple[int, ...], maps: list[Any]) -> Any:
     return origins.numpy()
 
 
-def _results(
-    func: PrimFunc, layouts: Any, target: Target, place: Any, arguments: list[Argument]
-) -> list[Any]:
+def _results(state: _State, target: Target, place: Any, arguments: list[Argument]) -> list[Any]:
     """What the arguments hold after a call, in their first layouts."""
+    func, layouts = state
     buffers = [func.buffer_map.get(parameter) for parameter in func.params]
     origins, stored = {}, []
     for n, ((name, value, _), buffer) in enumerate(zip(arguments, buffers, strict=True)):
@@ -68,7 +111,7 @@ def _results(
 
 
 def verify_schedule(
-    schedule: Schedule,
+    history: History,
     target: Target,
     place: Any,
     inputs: Any,
@@ -76,17 +119,8 @@ def verify_schedule(
     tolerance: float | None,
     seed: int,
 ) -> Verification:
-    if len(schedule._names) != 1:
-        raise ArgumentError(f"verify takes the schedule of one function, and this has {schedule._names}")
-    (name,), steps = schedule._names, schedule.trace.insts
-    original = schedule._original[name]
-    arguments = example_arguments(original, inputs, seed)
-    expected = _results(original, (), Target(reference), device(Target(reference)), arguments)
-
-    def after(count: int) -> _Replay:
-        replay = _Replay(schedule._original)
-        Trace(steps[:count]).apply_to_schedule(replay)
-        return replay
+    steps, arguments = history.steps, example_arguments(history.plain, inputs, seed)
+    expected = _results(_State(history.plain), Target(reference), device(Target(reference)), arguments)
 
     def first_difference(found: list[Any]) -> Difference | None:
         differences = (
@@ -97,16 +131,15 @@ def verify_schedule(
         )
         return next(filter(None, differences), None)
 
-    def difference_on(machine: Target, where: Any, replay: _Replay) -> Difference | None:
+    def difference_on(machine: Target, where: Any, state: _State) -> Difference | None:
         try:
-            return first_difference(_results(replay.mod[name], replay.layouts, machine, where, arguments))
+            return first_difference(_results(state, machine, where, arguments))
         except ExecutionError as error:
             return Difference(arguments[-1].name, np.inf, tolerance or 0, f"the kernel fails: {error}")
 
-    last = after(len(steps))
     errors = {}
     with suppress(ExecutionError):
-        found = _results(schedule.mod[name], last.layouts, target, place, arguments)
+        found = _results(history.last, target, place, arguments)
         errors = {
             argument.name: relative_error(ours, theirs)
             for argument, ours, theirs in zip(arguments, found, expected, strict=True)
@@ -117,16 +150,16 @@ def verify_schedule(
 
     previous, unbuilt = None, 0
     for count in range(len(steps) + 1):
-        replay = after(count)
-        if previous is not None and structural_equal(previous, replay.mod):
+        state = history.after(count) if count < len(steps) else history.last
+        if previous is not None and structural_equal(previous, state.func):
             continue
-        previous = replay.mod
+        previous = state.func
         try:
-            difference = difference_on(target, place, replay)
+            difference = difference_on(target, place, state)
         except (UnsupportedError, ArgumentError):
             # Half a schedule may not suit a GPU, but it has a meaning all the same.
             try:
-                difference = difference_on(Target("interp"), device("cpu"), replay)
+                difference = difference_on(Target("interp"), device("cpu"), state)
             except (UnsupportedError, ArgumentError):
                 unbuilt += 1
                 continue

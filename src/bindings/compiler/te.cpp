@@ -145,7 +145,12 @@ void bind_stages(nb::module_& module) {
           [](const StageSchedule& self, nb::handle name, std::vector<Node> arguments, const BindList& binds) {
             return self.to_prim_func(to_text(name), std::move(arguments), to_binds(binds));
           },
-          nb::arg().none(), nb::arg(), nb::arg());
+          nb::arg().none(), nb::arg(), nb::arg())
+      .def("history", [](const StageSchedule& self, std::vector<Node> arguments) {
+        ReplayHistory history;
+        self.to_prim_func("main", std::move(arguments), {}, &history);
+        return history;
+      });
 }
 
 }  // namespace

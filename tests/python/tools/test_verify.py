@@ -8,7 +8,8 @@ from onnx_models import Builder
 from tool_programs import byte_product, doubling, doubling_intrinsic, matmul, network
 
 import tilewright as tw
-from tilewright import tir
+from tilewright import relax, relay, te, tir
+from tilewright.script import relax as R
 
 
 @pytest.fixture
@@ -95,6 +96,83 @@ def test_the_step_that_changes_the_result_is_named():
     assert found.step_text == sch.trace.insts[found.step - 1]
     assert "times3" in found.step_text
     assert found.difference.error == pytest.approx(0.5)
+
+
+def staged_doubling(factor):
+    """A schedule of TE, whose intrinsic multiplies by `factor`; and its arguments."""
+
+    def doubled(*shape):
+        x = te.placeholder(shape, name="x")
+        return x, te.compute(shape, lambda *i: x[i] * 2, "y")
+
+    def body(ins, outs):
+        return tir.SeqStmt([tir.BufferStore(outs[0], ins[0][i] * factor, [i]) for i in range(8)])
+
+    x, y = doubled(4, 8)
+    s = te.create_schedule(y.op)
+    copy = s.cache_read(x, "global", [y])
+    outer, _ = s[y].split(y.op.axis[0], 2)
+    s[copy].compute_at(s[y], outer)
+    s[y].parallel(outer)
+    views = {"offset_factor": 1}
+    s[y].tensorize(y.op.axis[1], te.decl_tensor_intrin(doubled(8)[1].op, body, default_buffer_params=views))
+    return s, [x, y]
+
+
+def test_the_step_of_a_stage_that_changes_the_result_is_named(cli):
+    s, args = staged_doubling(2)
+    assert tw.verify(s, args=args)
+    with pytest.raises(tw.ArgumentError, match="needs its arguments"):
+        tw.verify(s)
+    Path("stages.py").write_text("from test_verify import staged_doubling\ns, args = staged_doubling(3)\n")
+    found = json.loads(cli("verify", "stages.py", "--json", code=1).out)
+    assert found["step_text"].startswith("s[y].tensorize(")
+    assert found["difference"]["error"] == pytest.approx(0.5)
+
+
+@R.function
+def scaled_product(x: R.Tensor(("n", 6), "float32"), w: R.Tensor((6, 4), "float32")):
+    with R.dataflow():
+        product = R.matmul(x, w)
+        halves = R.split(R.tanh(product), 2, axis=1)
+        scaled = R.multiply(halves[1], R.const(3.25, "float32"))
+        result = (R.nn.softmax(R.add(scaled, halves[0])), halves)
+        R.output(result)
+    return result
+
+
+def test_a_fault_in_a_module_of_relax_is_pinned_on_its_variable(plant):
+    module, feed = (
+        tw.IRModule({"main": scaled_product}),
+        {"x": np.eye(3, 6, 1, dtype="f"), "w": np.eye(6, 4, dtype="f")},
+    )
+    before = module.script()
+    assert len(tw.verify(module, inputs=feed).output_errors) == 3
+    plant("multiply")
+    found = tw.verify(module, "c", inputs=feed)
+    assert found.node == "scaled" and "scaled" in found.kernel_nodes
+    assert found.difference.error == pytest.approx(0.25 / 3.25, rel=1e-4)
+    assert module.script() == before
+
+
+def test_a_fault_in_a_branch_of_relay_is_pinned_on_the_branch(plant):
+    x, flag = relay.var("x", shape=(3, 5)), relay.var("flag", shape=(), dtype="bool")
+    shared = relay.nn.softmax(x)
+    chosen = relay.If(flag, shared * relay.const(3.25), shared)
+    module = tw.IRModule.from_expr(relay.Function([x, flag], relay.exp(chosen) + shared))
+    plant("multiply")
+    feeds = ({"x": np.eye(3, 5, dtype="f"), "flag": np.array(side)} for side in (True, False))
+    assert [tw.verify(module, "c", inputs=feed).node for feed in feeds] == ["%1", None]
+
+
+def test_a_users_wrong_kernel_in_a_module_is_pinned_on_its_call():
+    sch = tir.Schedule(doubling())
+    sch.tensorize(sch.get_loops("y")[1], doubling_intrinsic("times7", 7))
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorStructInfo((4, 8), "float32"))
+    with builder.function("main", [x]):
+        call = relax.call_tir(builder.add_func(sch.mod["main"], "double"), [R.exp(x)], x.struct_info)
+        builder.emit_func_output(R.tanh(builder.emit(call, "doubled")))
+    assert tw.verify(builder.get()).node == "doubled"
 
 
 def test_a_new_layout_of_a_parameter_is_no_change():
