@@ -59,7 +59,7 @@ Place Batch::constant_part(Allocation& allocation, int64_t offset, int64_t bytes
         image ? gpu_.new_image(texels_in(bytes, *image), width, channel_bytes) : gpu_.new_buffer(bytes), 0,
         bytes};
     upload(made, allocation.constants + offset);
-    flush();
+    finish();
     part = made.memory;
   }
   return {part, 0, bytes};
@@ -116,7 +116,7 @@ void Batch::in_pieces(const Place& whole, const Transfer& transfer) {
   const int64_t unit = whole.memory && whole.memory->is_image() ? whole.memory->image.row_bytes() : 1;
   for (int64_t done = 0; done < whole.bytes;) {
     const int64_t rest = whole.bytes - done;
-    if (rest > Driver::kStagingBytes - staged_) flush();
+    if (rest > Driver::kStagingBytes - staged_) finish();
     const int64_t bytes = rest < unit ? rest : std::min(rest, Driver::kStagingBytes - staged_) / unit * unit;
     transfer(Place{whole.memory, whole.offset + done, bytes}, Place{driver_.staging, staged_, bytes}, done);
     staged_ += (bytes + TW_ALIGNMENT - 1) / TW_ALIGNMENT * TW_ALIGNMENT;
@@ -158,7 +158,7 @@ void Batch::launch(const Pipeline& kernel, std::span<const TwValue> args, const 
   Command command{&kernel, next++->as.int64};
   if (command.blocks <= 0) return;
   if (command.blocks > INT32_MAX) throw Error(TW_ERROR_INPUT, "a kernel has more than 2^31 blocks");
-  if (commands_.size() >= kMostCommands) flush();
+  if (commands_.size() >= kMostCommands) finish();
   for (const GpuParameter& parameter : kernel.source->parameters) {
     if (parameter.kind == GpuParameter::Scalar) {
       command.scalars.push_back(bits_of(parameter.dtype, *next++));
@@ -175,7 +175,7 @@ void Batch::launch(const Pipeline& kernel, std::span<const TwValue> args, const 
   commands_.push_back(std::move(command));
 }
 
-void Batch::flush() {
+void Batch::finish() {
   format::GpuStatus status{};
   std::vector<Command> commands = std::exchange(commands_, {});
   const std::vector<Download> downloads = std::exchange(downloads_, {});
@@ -201,8 +201,8 @@ void Batch::flush() {
   for (const auto& [host, offset, bytes] : downloads) std::memcpy(host, driver_.staging_data + offset, bytes);
 }
 
-double Batch::finish() {
-  flush();
+double Batch::lap() {
+  finish();
   return std::exchange(seconds_, 0);
 }
 

@@ -18,9 +18,10 @@ class Batch {
   /// `args` are as `format::GpuPart` says. `where` labels a failed check.
   void launch(const Pipeline& kernel, std::span<const TwValue> args, const char* where);
 
-  /// Runs the commands, and throws if a kernel's check failed. If the batch is timed, returns the device's
-  /// seconds since the last call.
-  double finish();
+  /// Runs the commands, and throws if a kernel's check failed.
+  void finish();
+  /// Finishes. If the batch is timed, returns the device's seconds since the last call.
+  double lap();
 
  private:
   struct Download {
@@ -44,7 +45,6 @@ class Batch {
   /// Calls `transfer(piece, staged, bytes_before)` for pieces of `whole` that fit in the staging memory.
   template <class Transfer>
   void in_pieces(const Place& whole, const Transfer& transfer);
-  void flush();
 
   Gpu& gpu_;
   Driver& driver_;

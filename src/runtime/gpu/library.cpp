@@ -1,5 +1,6 @@
 #include "runtime/gpu/library.h"
 
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -7,12 +8,24 @@
 #include "runtime/core/signature.h"
 #include "runtime/environment.h"
 #include "runtime/error.h"
-#include "runtime/gpu/batch.h"
 #include "runtime/outputs.h"
 #include "runtime/pages.h"
 
 namespace tw::runtime {
 namespace {
+
+/// Waiting for a kernel adds some microseconds to it, which matters if it is shorter than this.
+constexpr double kShortCall = 100e-6;
+/// So many calls in a row are timed from one start.
+constexpr size_t kStretch = 32;
+constexpr int kRehearsals = 3;
+
+/// Times each stretch of calls, from its start to the end of its call number `last`.
+struct Laps {
+  size_t stretch = 1;
+  size_t last = 0;
+  std::vector<CallTime> calls;  ///< All of them. The others have no time.
+};
 
 struct GpuArena {
   std::shared_ptr<char> data;
@@ -74,11 +87,10 @@ class BatchOffload : public Offload {
 
   void read(void* host, const char* source, int64_t bytes) override {
     batch_.download(host, source, bytes);
-    seconds += batch_.finish();
+    batch_.finish();
   }
 
   std::vector<std::shared_ptr<char>> allocations;
-  double seconds = 0;  ///< Of what has been finished.
 
  protected:
   ~BatchOffload() = default;
@@ -137,12 +149,12 @@ struct GpuLibrary::Loaded {
 /// Serves the artifact's own host program, or a call of a public function.
 class GpuLibrary::Execution final : public BatchOffload {
  public:
-  Execution(const GpuLibrary& library, Loaded& loaded, Batch& batch, std::vector<CallTime>* profile = nullptr)
+  Execution(const GpuLibrary& library, Loaded& loaded, Batch& batch, Laps* laps = nullptr)
       : BatchOffload(*loaded.gpu, batch, loaded.arenas),
         library_(library),
         loaded_(loaded),
         launcher_(*loaded.gpu, batch, loaded.scratch),
-        profile_(profile) {}
+        laps_(laps) {}
 
   char* weights() override { return loaded_.weights.get(); }
 
@@ -150,14 +162,16 @@ class GpuLibrary::Execution final : public BatchOffload {
     const auto [part, entry] = library_.code_.entries[kernel];
     launcher_.pipelines = loaded_.pipelines.data() + library_.code_.parts[part].first_kernel;
     launcher_.where = where;
-    if (profile_) batch_.finish();
+    if (laps_ && laps_->calls.empty()) batch_.lap();
     Failure failure;
     if (!loaded_.parts[part].call({.offload = &launcher_}, entry, {args, static_cast<size_t>(count)},
                                   failure))
       throw Error(failure.status, where + std::string(": ") + failure.message.c_str());
-    if (profile_)
-      profile_->push_back(
-          {library_.artifact_.text(library_.artifact_.kernels[kernel]), where, batch_.finish()});
+    if (!laps_) return;
+    const size_t place = laps_->calls.size() % laps_->stretch;
+    laps_->calls.push_back({library_.artifact_.text(library_.artifact_.kernels[kernel]), where,
+                            place == laps_->last ? batch_.lap() : 0});
+    if (place + 1 == laps_->stretch) batch_.lap();
   }
 
   /// Checks the inputs, and copies those that are on the host, or not aligned, to new memory on the device.
@@ -180,6 +194,21 @@ class GpuLibrary::Execution final : public BatchOffload {
       brought[n].byte_offset = 0;
     }
     return brought;
+  }
+
+  /// Runs on inputs that were brought, drops the outputs, and leaves the inputs as they were.
+  void rehearse(size_t entry, std::vector<TwTensor> inputs) {
+    const ArtifactView& artifact = library_.artifact_;
+    for (const format::Tensor& output : artifact.outputs.slice(artifact.entries[entry].outputs)) {
+      if (!output.overwrites) continue;
+      TwTensor& input = inputs[output.overwrites - 1];
+      char* own = allocate(bytes_of(input));
+      batch_.copy(own, start_of(input), bytes_of(input));
+      input.data = own;
+      input.byte_offset = 0;
+    }
+    Outputs outputs(artifact.entries[entry].outputs.count);
+    run(entry, inputs, outputs.tensors);
   }
 
   void run(size_t entry, std::span<const TwTensor> inputs, std::span<TwTensor> outputs) {
@@ -217,7 +246,7 @@ class GpuLibrary::Execution final : public BatchOffload {
   const GpuLibrary& library_;
   Loaded& loaded_;
   Launcher launcher_;
-  std::vector<CallTime>* profile_;
+  Laps* laps_;
 };
 
 GpuLibrary::GpuLibrary(const ArtifactView& artifact, std::string name, int32_t number)
@@ -249,12 +278,46 @@ GpuLibrary::Loaded& GpuLibrary::holder_of(std::span<const TwTensor> tensors) {
   return on(number.value_or(default_.id));
 }
 
+/// A GPU cannot read its clock between two kernels without holding up the second. So the cost of a call is
+/// what it adds to the time of the calls before it, and each takes a run of its own.
+std::vector<CallTime> GpuLibrary::time_calls(Loaded& loaded, Batch& batch, size_t entry,
+                                             const std::vector<TwTensor>& inputs) const {
+  const auto rehearse = [&](Laps laps) {
+    Execution(*this, loaded, batch, &laps).rehearse(entry, inputs);
+    batch.finish();
+    return std::move(laps.calls);
+  };
+  std::vector<CallTime> calls = rehearse({});
+  double sum = 0;
+  for (const CallTime& call : calls) sum += call.seconds;
+  if (!loaded.gpu->driver().properties.is_hardware || sum > kShortCall * static_cast<double>(calls.size()))
+    return calls;
+
+  std::vector<double> ends(calls.size(), INFINITY);
+  for (size_t last = 0; last < std::min(kStretch, calls.size()); ++last) {
+    for (int turn = 0; turn < kRehearsals; ++turn) {
+      const std::vector<CallTime> run = rehearse({kStretch, last});
+      if (run.size() != calls.size()) return calls;
+      for (size_t n = last; n < run.size(); n += kStretch) ends[n] = std::min(ends[n], run[n].seconds);
+    }
+  }
+  // A disturbance only ever adds time.
+  for (size_t n = calls.size(); n-- > 0;) {
+    const bool is_first = n % kStretch == 0;
+    if (!is_first) ends[n - 1] = std::min(ends[n - 1], ends[n]);
+    calls[n].seconds = ends[n] - (is_first ? 0 : ends[n - 1]);
+  }
+  return calls;
+}
+
 void GpuLibrary::run(size_t entry, std::span<const TwTensor> inputs, std::span<TwTensor> outputs,
                      std::vector<std::shared_ptr<void>>* kept, std::vector<CallTime>* profile) {
   Loaded& loaded = holder_of(inputs);
   Batch batch(*loaded.gpu, profile != nullptr);
-  Execution execution(*this, loaded, batch, profile);
-  execution.run(entry, execution.bring(entry, inputs), outputs);
+  Execution execution(*this, loaded, batch);
+  const std::vector<TwTensor> brought = execution.bring(entry, inputs);
+  if (profile) std::ranges::copy(time_calls(loaded, batch, entry, brought), std::back_inserter(*profile));
+  execution.run(entry, brought, outputs);
   const Table<format::Tensor> specs = artifact_.outputs.slice(artifact_.entries[entry].outputs);
   if (kept) kept->resize(outputs.size());
   for (size_t n = 0; n < outputs.size(); ++n) {
@@ -275,14 +338,12 @@ std::vector<double> GpuLibrary::time(size_t entry, std::span<const TwTensor> inp
   Execution transfers(*this, loaded, batch);
   const std::vector<TwTensor> brought = transfers.bring(entry, inputs);
   const auto measure = [&](int64_t number) {
-    double seconds = 0;
     for (int64_t i = 0; i < number; ++i) {
       Execution execution(*this, loaded, batch);
       Outputs outputs(artifact_.entries[entry].outputs.count);
       execution.run(entry, brought, outputs.tensors);
-      seconds += execution.seconds;
     }
-    return seconds + batch.finish();
+    return batch.lap();
   };
   return sample_times(measure, plan);
 }
@@ -312,7 +373,7 @@ double GpuLibrary::call(const format::Function& function, std::span<const TwValu
                        {values.data(), values.size()}, failure, &execution))
       throw Error(failure.status, name + ": " + failure.message.c_str());
   }
-  return batch.finish();
+  return batch.lap();
 }
 
 }  // namespace tw::runtime
