@@ -35,6 +35,8 @@ TwStatus guarded(Body body) noexcept {
     last_failure.set(error.status()) << error.what();
   } catch (const std::bad_alloc&) {
     last_failure.set(TW_ERROR_MEMORY) << "out of memory";
+  } catch (const std::exception& error) {  // From a registered function, or the standard library.
+    last_failure.set(TW_ERROR_EXECUTION) << error.what();
   }
   return last_failure.status;
 }
