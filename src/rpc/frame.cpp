@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little && sizeof(FrameHeader) 
 /// A value in memory is many times the size of the smallest on the wire.
 constexpr size_t kMaxValues = size_t{1} << 20;
 
-constexpr size_t kLargePage = size_t{2} << 20;
+using format::kLargePage;
 
 void* aligned_block(size_t alignment, size_t size) {
   void* memory = nullptr;
@@ -150,7 +150,7 @@ size_t Payload::size() const { return runtime::byte_size(dtype, shape.data(), sh
 
 Payload& Payload::allocate() {
   data = size() >= kLargePage ? large_block(size())
-                              : std::shared_ptr<void>(aligned_block(128, size()), std::free);
+                              : std::shared_ptr<void>(aligned_block(TW_ALIGNMENT, size()), std::free);
   return *this;
 }
 

@@ -79,10 +79,6 @@ std::string seconds_text(double seconds) {
   return text;
 }
 
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
 bool poll_until(std::span<pollfd> descriptors, double time) {
   const int milliseconds =
       time == kNever ? -1 : static_cast<int>(std::clamp(std::ceil((time - now()) * 1e3), 0.0, 1e9));

@@ -1,4 +1,4 @@
-// Descriptors, TCP, and waiting with a limit.
+// TCP, and waiting with a limit.
 #pragma once
 
 #include <poll.h>
@@ -10,8 +10,11 @@
 #include <utility>
 
 #include "rpc/fault.h"
+#include "runtime/descriptor.h"
 
 namespace tw::rpc {
+
+using runtime::Descriptor;
 
 inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
@@ -19,23 +22,6 @@ inline constexpr double kNever = std::numeric_limits<double>::infinity();
 double now();
 /// "2.5 s"
 std::string seconds_text(double seconds);
-
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-
-  int get() const { return number_; }
-  explicit operator bool() const { return number_ >= 0; }
-
- private:
-  int number_;
-};
 
 /// How long a blocking operation waits.
 struct Patience {

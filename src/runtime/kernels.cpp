@@ -10,9 +10,9 @@
 #include <system_error>
 
 #include "runtime/cpu.h"
+#include "runtime/descriptor.h"
 #include "runtime/error.h"
 #include "runtime/gpu/code.h"
-#include "runtime/pages.h"
 
 #ifdef __ANDROID__
 #include <android/dlext.h>
@@ -48,13 +48,13 @@ void* open_library(Table<char> elf, const std::string& name) {
   };
   // Bionic has no function for this before Android 11.
   const Descriptor copy(static_cast<int>(syscall(SYS_memfd_create, "tilewright-kernels", MFD_CLOEXEC)));
-  if (copy.number < 0 || write(copy.number, elf.data, elf.size) != static_cast<ssize_t>(elf.size)) {
+  if (!copy || write(copy.get(), elf.data, elf.size) != static_cast<ssize_t>(elf.size)) {
     throw refusal(TW_ERROR_FILE, std::generic_category().message(errno));
   }
-  const std::string path = unique_path(copy.number);
+  const std::string path = unique_path(copy.get());
 #ifdef __ANDROID__
   // Android's loader takes the descriptor itself, and so needs no leave to open it again.
-  const android_dlextinfo source{.flags = ANDROID_DLEXT_USE_LIBRARY_FD, .library_fd = copy.number};
+  const android_dlextinfo source{.flags = ANDROID_DLEXT_USE_LIBRARY_FD, .library_fd = copy.get()};
   void* library = android_dlopen_ext(path.c_str(), RTLD_NOW | RTLD_LOCAL, &source);
 #else
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -10,6 +10,7 @@
 #include <memory>
 #include <system_error>
 
+#include "runtime/descriptor.h"
 #include "runtime/error.h"
 
 namespace tw::runtime {
@@ -71,13 +72,13 @@ MappedFile::MappedFile(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  if (file.number < 0 || fstat(file.number, &status) != 0) throw system_error();
+  if (!file || fstat(file.get(), &status) != 0) throw system_error();
   if (!S_ISREG(status.st_mode)) {
     throw unreadable(S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
   }
   size_ = status.st_size;
   if (size_ == 0) return;
-  data_ = map(size_, PROT_READ, MAP_SHARED, file.number);
+  data_ = map(size_, PROT_READ, MAP_SHARED, file.get());
   if (!data_) throw system_error();
 }
 
@@ -89,10 +90,6 @@ void MappedFile::gather_into_large_pages(Table<char> part) {
   if (part.size >= kLargePage) {
     madvise(const_cast<char*>(part.data), part.size / kLargePage * kLargePage, kAdviseCollapse);
   }
-}
-
-Descriptor::~Descriptor() {
-  if (number >= 0) close(number);
 }
 
 }  // namespace tw::runtime

@@ -33,14 +33,4 @@ class MappedFile {
   size_t size_ = 0;
 };
 
-/// Closes a file when it goes out of scope.
-struct Descriptor {
-  int number;
-
-  explicit Descriptor(int opened) : number(opened) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
-};
-
 }  // namespace tw::runtime

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -7,6 +5,7 @@
 #include "runtime/core/signature.h"
 #include "runtime/device.h"
 #include "runtime/error.h"
+#include "runtime/pages.h"
 
 namespace tw::runtime {
 namespace {
@@ -25,12 +24,6 @@ void for_each_run(TwTensor tensor, const Copy& copy) {
     part.data = static_cast<char*>(tensor.data) + row * step;
     for_each_run(part, copy);
   }
-}
-
-/// Faulting in small pages takes longer than filling them does.
-void prefer_large_pages(void* data, size_t bytes) {
-  if (std::align(format::kLargePage, format::kLargePage, data, bytes))
-    madvise(data, bytes / format::kLargePage * format::kLargePage, MADV_HUGEPAGE);
 }
 
 class Cpu final : public Device {

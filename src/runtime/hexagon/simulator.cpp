@@ -7,9 +7,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "runtime/descriptor.h"
 #include "runtime/error.h"
 #include "runtime/hexagon/link.h"
-#include "runtime/pages.h"
 
 namespace tw::hexagon {
 namespace {
@@ -33,8 +33,8 @@ class Simulator final : public Link {
     if (process_ > 0) return;
     const rlimit no_core_file{0, 0};
     setrlimit(RLIMIT_CORE, &no_core_file);
-    dup2(far.number, STDIN_FILENO);
-    dup2(far.number, STDOUT_FILENO);
+    dup2(far.get(), STDIN_FILENO);
+    dup2(far.get(), STDOUT_FILENO);
     execv(arguments[0], arguments.data());
     _exit(kCannotStart);
   }
@@ -69,13 +69,13 @@ class Simulator final : public Link {
 
   bool put(const void* data, size_t size) const {
     return move_all(static_cast<const char*>(data), size, [&](const char* at, size_t count) {
-      return send(socket_.number, at, count, MSG_NOSIGNAL);
+      return send(socket_.get(), at, count, MSG_NOSIGNAL);
     });
   }
 
   bool get(void* data, size_t size) const {
     return move_all(static_cast<char*>(data), size,
-                    [&](char* at, size_t count) { return recv(socket_.number, at, count, 0); });
+                    [&](char* at, size_t count) { return recv(socket_.get(), at, count, 0); });
   }
 
   /// Says how it ended.
