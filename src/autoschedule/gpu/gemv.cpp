@@ -38,13 +38,7 @@ int64_t lay_out_matrix(Kernel& kernel, const BlockName& block, const Var& column
     if (elements.value_or(0) * load.buffer->dtype.bytes() > most_bytes)
       std::tie(most_bytes, densest) = std::pair(*elements * load.buffer->dtype.bytes(), load.buffer);
     if (!kernel.is_constant(load.buffer) || along + 1 == load.indices.end()) continue;
-    IndexMap map;
-    while (map.inputs.size() < load.indices.size())
-      map.inputs.emplace_back(fmt::format("i{}", map.inputs.size()));
-    map.outputs.assign(map.inputs.begin(), map.inputs.end());
-    const auto moved = map.outputs.begin() + (along - load.indices.begin());
-    std::rotate(moved, moved + 1, map.outputs.end());
-    kernel.set_layout(load.buffer, map);
+    kernel.set_layout(load.buffer, with_dimension_last(load.indices.size(), along - load.indices.begin()));
   }
   if (!densest) return 0;
   const std::vector<Touch> touches = Nest(kernel, block).touches();
@@ -127,7 +121,7 @@ bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block) {
   const int64_t limit = kernel.target->gpu.max_threads;
   const auto [step, thread] =
       nest.split(runs, kernel.choices.choose("threads", thread_count(nest.size(runs), limit),
-                                             up_to(std::min(2 * kMostThreads, limit), kWarp)));
+                                             up_to(std::min(4 * kMostThreads, limit), kWarp)));
   const std::vector<Var> tile = joined({{run, in_panel}, rows});
   const std::vector<Var> batch = without(nest.spatial_loops(), joined({{panel}, tile}));
   const std::vector<Var> units = without(nest.reduce_loops(), {thread, step, run});

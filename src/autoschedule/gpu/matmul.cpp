@@ -98,14 +98,11 @@ class Matmul {
 
   /// Lays the columns last, in an order in which neighbouring threads read neighbouring vectors.
   void transpose_columns(const Buffer& shared) {
-    IndexMap map;
-    while (map.inputs.size() < shared->shape.size())
-      map.inputs.emplace_back(fmt::format("i{}", map.inputs.size()));
-    const Var column = map.inputs.end()[-2];
-    map.outputs.assign(map.inputs.begin(), map.inputs.end() - 2);
-    map.outputs.insert(map.outputs.end(),
-                       {column / tile_.columns(), map.inputs.back(), column % tile_.thread_columns / kQuad,
-                        column % tile_.columns() / tile_.thread_columns, column % kQuad});
+    IndexMap map = with_dimension_last(shared->shape.size(), shared->shape.size() - 2);
+    const Expr column = map.outputs.back();
+    map.outputs.back() = column % tile_.thread_columns / kQuad;
+    map.outputs.insert(map.outputs.end() - 2, column / tile_.columns());
+    map.outputs.insert(map.outputs.end(), {column % tile_.columns() / tile_.thread_columns, column % kQuad});
     kernel_.set_layout(shared, map);
   }
 

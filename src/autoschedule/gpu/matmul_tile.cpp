@@ -86,8 +86,8 @@ MatmulTile vary(MatmulTile usual, const GpuLimits& gpu, Choices& choices) {
   tile.column_threads =
       choices.choose("column_threads", usual.column_threads,
                      doublings(4, std::min<int64_t>(32, gpu.max_threads / tile.row_threads)));
-  tile.depth = choices.choose("depth", usual.depth, doublings(4, 32));
-  tile.parts = choices.choose("parts", usual.parts, {1, 2, 3, 4, 6, 8, 12, 16});
+  tile.depth = choices.choose("depth", usual.depth, doublings(4, 64));
+  tile.parts = choices.choose("parts", usual.parts, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32});
   return tile;
 }
 

@@ -53,6 +53,15 @@ void pack_by_digits(Kernel& kernel, const Block& block, const Load& load, const 
                   kernel.target->gpu.image_limit));
 }
 
+IndexMap with_dimension_last(size_t rank, size_t dim) {
+  IndexMap map;
+  while (map.inputs.size() < rank) map.inputs.emplace_back(fmt::format("i{}", map.inputs.size()));
+  map.outputs.assign(map.inputs.begin(), map.inputs.end());
+  const auto moved = map.outputs.begin() + static_cast<int64_t>(dim);
+  std::rotate(moved, moved + 1, map.outputs.end());
+  return map;
+}
+
 void unroll_around_vector(Kernel& kernel, Nest& nest, const Var& along, int64_t lanes) {
   const Var lane = along && nest.size(along) > lanes ? nest.split(along, lanes).second : along;
   if (lane) nest.order_innermost({lane});

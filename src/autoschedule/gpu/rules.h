@@ -48,6 +48,9 @@ bool starts_contiguous(const Touch& touch, const Var& loop);
 /// nothing unless the subscripts are plain axes.
 void pack_by_digits(Kernel& kernel, const Block& block, const Load& load, const std::vector<Expr>& digits);
 
+/// The layout of `rank` dimensions that puts number `dim` last.
+IndexMap with_dimension_last(size_t rank, size_t dim);
+
 /// Vectorises `along`, up to `lanes` at a time, and unrolls the nest's other loops.
 void unroll_around_vector(Kernel& kernel, Nest& nest, const Var& along, int64_t lanes);
 

@@ -195,12 +195,8 @@ class TensorCores {
   }
 
   void transpose(const Buffer& matrix) {
-    IndexMap map;
-    while (map.inputs.size() < matrix->shape.size())
-      map.inputs.emplace_back(fmt::format("i{}", map.inputs.size()));
-    map.outputs.assign(map.inputs.begin(), map.inputs.end());
-    std::swap(map.outputs.end()[-2], map.outputs.back());
-    sch_.transform_layout(matrix, map);
+    const size_t rank = matrix->shape.size();
+    sch_.transform_layout(matrix, with_dimension_last(rank, rank - 2));
   }
 
   void load_fragments(const Buffer& shared, bool is_transposed) {
