@@ -58,6 +58,12 @@ def one_operator(name: str, in_bytes: bool) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
 
 
+def _shapes_of(name: str, path: Any) -> dict[str, tuple[int, ...]]:
+    """MiniLM's are symbolic, and it is measured on one sentence."""
+    inputs = onnx.load(path).graph.input if name.startswith("minilm") else []
+    return {each.name: (1, 128) for each in inputs}
+
+
 def time_cache(path: Path, target: str) -> None:
     times: dict[str, list[float]] = {"cold": [], "warm": []}
     for _ in range(5):
@@ -77,6 +83,7 @@ def main() -> None:
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--device")
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--precision", default="fp32")
     parser.add_argument("--budget", default="30s", help="for each name (default: 30s)")
     parser.add_argument("--trials", type=int, help="also stop after this many candidates")
     parser.add_argument("--start", choices=["default", "poor"], default="default")
@@ -96,12 +103,14 @@ def main() -> None:
     figures = []
     for name in names:
         source = one_operator(name, in_bytes) if name in SHAPES else models.fetch(name)
+        shapes = {} if name in SHAPES else _shapes_of(name, source)
         with tempfile.TemporaryDirectory() as folder:
-            found = tw.tune(source, records=records or Path(folder, "records.db"), **options)
+            found = tw.tune(source, records=records or Path(folder, "records.db"), shapes=shapes, **options)
         figures.append(found.speedup if found.reached is None else found.reached)
-        kept = [f"{k.name}: {k.record.decisions}" for k in found.kernels if k.record]
-        tried = sum(kernel.trials for kernel in found.kernels)
-        print(f"{name:24} {figures[-1]:5.2f}  {tried:4} candidates  {'; '.join(kept[:3])}", flush=True)
+        records_shown = ((k.name, k.best if is_poor else k.record) for k in found.kernels)
+        kept = [f"{kernel} {r.speedup:.2f}: {r.decisions}" for kernel, r in records_shown if r]
+        tried = f"{sum(kernel.trials for kernel in found.kernels):4} candidates in {found.seconds:3.0f} s"
+        print(f"{name:24} {figures[-1]:5.2f}  {tried}  {'; '.join(kept[:3])}", flush=True)
     if len(figures) > 1 and min(figures) > 0:
         print(f"{'geometric mean':24} {statistics.geometric_mean(figures):5.2f}")
 

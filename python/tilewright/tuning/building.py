@@ -104,10 +104,16 @@ def _cluster(address: str) -> Iterator[Any]:
         ray.shutdown()
 
 
+def _local_builder() -> Worker:
+    worker = Worker()
+    worker.give_way()
+    return worker
+
+
 @contextmanager
 def builders(ray_address: str | None) -> Iterator[Pool]:
     if ray_address is None:
-        with Pool(min(len(os.sched_getaffinity(0)), _MOST_BUILDERS), Worker) as pool:
+        with Pool(min(len(os.sched_getaffinity(0)), _MOST_BUILDERS), _local_builder) as pool:
             yield pool
         return
     with _cluster(ray_address) as ray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,11 +13,10 @@ import numpy as np
 
 from .records import Choice, Trial
 
-_FEWEST_TRIALS = 12
+_FEWEST_TRIALS = 8
 _MOST_TRIALS = 4000
 _TREES = 24
-_FAILED = 3.0
-"""A failure counts as this many times the default's cost, and nothing counts as worse."""
+_MOST_PAIRED = 8
 
 
 class CostModel:
@@ -35,27 +35,38 @@ class CostModel:
             self._new_forest = None
             warnings.warn("scikit-learn is missing, so candidates are tried in a random order", stacklevel=2)
 
+    @property
+    def is_trained(self) -> bool:
+        return self._forest is not None
+
     def _features(self, kernel: str, choices: Sequence[Choice]) -> dict[str, float]:
-        features = {kernel: 1.0, **self._traits[kernel], "tile": 0.0}
+        features = {kernel: 1.0, **self._traits[kernel]}
+        sizes = {}
         for name, options, _, taken, saves_waiting in choices:
             features[name] = 1 + math.log2(1 + abs(taken))
             features[f"{name} of most"] = (1 + abs(taken)) / (1 + max(map(abs, options)))
-            features["tile"] += 0 if saves_waiting else math.log2(abs(taken) or 1)
-        return features
+            if not saves_waiting and options != [0, 1]:
+                sizes[name] = math.log2(abs(taken) or 1)
+        # What fills a register file or a cache is a product of choices, which a tree cannot work out.
+        for a, b in itertools.combinations(list(sizes)[:_MOST_PAIRED], 2):
+            features[f"{a} by {b}"] = sizes[a] + sizes[b]
+        return features | {"tile": sum(sizes.values())}
 
     def learn(self, trials: Sequence[Trial]) -> None:
+        """It learns speeds as shares of each kernel's best, so the many slow candidates count for little."""
         if not self._new_forest or len(trials) < max(_FEWEST_TRIALS, self._trained_on * 1.05):
             return
         self._trained_on = len(trials)
         recent = trials[-_MOST_TRIALS:]
+        best: dict[str, float] = {}
+        for trial in recent:
+            best[trial.kernel] = min(best.get(trial.kernel, math.inf), trial.ratio or math.inf)
         rows = self._columns.fit_transform([self._features(trial.kernel, trial.choices) for trial in recent])
-        costs = [math.log(min(trial.ratio or _FAILED, _FAILED)) for trial in recent]
-        self._forest = self._new_forest(_TREES, max_features=0.5, random_state=0).fit(rows, costs)
+        speeds = [best[trial.kernel] / trial.ratio if trial.ratio else 0 for trial in recent]
+        self._forest = self._new_forest(_TREES, max_features=0.5, random_state=0).fit(rows, speeds)
 
     def hopes(self, kernel: str, candidates: Sequence[Sequence[Choice]]) -> list[float]:
-        """Lower is better. Where the trees disagree, a candidate gets the benefit of the doubt."""
-        if self._forest is None:
-            return [0] * len(candidates)
+        """Higher is better. Where the trees disagree, a candidate gets the benefit of the doubt."""
         rows = self._columns.transform([self._features(kernel, choices) for choices in candidates])
         guesses = np.array([tree.predict(rows, check_input=False) for tree in self._forest.estimators_])
-        return list(guesses.mean(0) - guesses.std(0))
+        return list(guesses.mean(0) + guesses.std(0))

@@ -75,10 +75,9 @@ class Devices:
         first = _Holder(device, target, threads)
         self.unit: str = first.unit
         self.target = target or first.target
-        self.is_timed_here = self.unit == "seconds" and (
-            is_simulator(device) or not names_remote(str(device))
-        )
-        """Whether builds on this machine would disturb the measurements."""
+        is_here = is_simulator(device) or not names_remote(str(device))
+        self.is_timed_here = is_here and self.unit == "seconds" and not first.target.startswith("cuda")
+        """Whether builds on this machine would disturb the measurements. CUDA needs no CPU during one."""
         self._timeout = timeout
         ready = [first]
 
@@ -97,15 +96,18 @@ class Devices:
     def __exit__(self, *exception: object) -> None:
         self._pool.__exit__(*exception)
 
-    def compare(self, name: str, rival: Program, challenger: Program, turns: int) -> Callable[[], Outcome]:
-        """Starts a measurement, and returns what waits for it. Equal names stand for equal rivals."""
+    def compare(
+        self, name: str, rival: Program, challenger: Program, turns: int, to_beat: float | None = None
+    ) -> Callable[[], Outcome]:
+        """Starts `measuring.challenge`, and returns what waits for it. Equal names stand for equal rivals."""
 
         def job(holder: _Holder) -> Outcome:
             if not holder.trusted(measuring.face_known, name):
                 holder.loading_seconds[name] = holder.trusted(measuring.face, name, rival)
             limit = self._timeout or 10 + 40 * turns * holder.loading_seconds[name]
             try:
-                return Outcome(holder.call(limit, measuring.challenge, challenger, turns), None, holder.name)
+                ratio = holder.call(limit, measuring.challenge, challenger, turns, to_beat)
+                return Outcome(ratio, None, holder.name)
             except Error as error:
                 if isinstance(error, RPCError) and not isinstance(error, RPCWorkerError):
                     raise DeviceLost(f"{holder.name}: {error}") from None

@@ -3,6 +3,7 @@ a slower device nor a busy moment favours either."""
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import statistics
@@ -11,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +27,8 @@ from ..runtime.model import load
 _SAMPLE_SECONDS = 0.001
 _COPIES = 3
 _SMALL_BYTES = 32 << 20
-_HOPELESS = 1.3
+_HOPELESS = 1.0
+"""A candidate is dropped after n turns if each was slower than the best by this share over n squared."""
 _QUEUE_SECONDS = 5
 _MOST_RIVALS = 8
 
@@ -112,9 +115,14 @@ class _Loaded:
     def __init__(self, program: Program, rival: _Loaded | None = None) -> None:
         self.inputs: Any = rival.inputs if rival else program.inputs
         self._copies: list[Any] = []
-        size = os.path.getsize(program.file) if isinstance(program.file, str) else len(program.file)
-        for _ in range(_COPIES if _bench.place.device_type == Device.kDLCPU and size < _SMALL_BYTES else 1):
-            with _as_path(program.file) as path:
+        self._calls_a_sample = 0
+        file = program.file
+        size = os.path.getsize(file) if isinstance(file, str) else len(file)
+        is_copied = _bench.place.device_type == Device.kDLCPU and size < _SMALL_BYTES
+        if is_copied and isinstance(file, str):
+            file = Path(file).read_bytes()  # Loads of one file would share the pages of its weights.
+        for _ in range(_COPIES if is_copied else 1):
+            with _as_path(file) as path:
                 if isinstance(self.inputs, list):
                     self._copies.append(KernelCall(path, _bench.place, self.inputs))
                 else:
@@ -138,12 +146,17 @@ class _Loaded:
         return int(_bench.place.session.counters()["packets"]) if _bench.unit == "packets" else 0
 
     def seconds(self) -> float:
-        timers = (
+        timers = [
             (c.function, c.values) if isinstance(c, KernelCall) else (c, self._scratch) for c in self._copies
-        )
+        ]
+        # A GPU records each new number of calls anew, which takes longer than the sample.
+        if not self._calls_a_sample:
+            timer, inputs = timers[0]
+            once = _SAMPLE_SECONDS if self._is_long else timer._time(inputs, 1, 1, _SAMPLE_SECONDS / 16)[0]
+            self._calls_a_sample = math.ceil(_SAMPLE_SECONDS / once)
         # The threads of the copy before are still awake during the first samples.
         samples = 1 if _bench.threads == 1 or self._is_long else 3
-        return min(float(min(timer._time(inputs, 1, samples, _SAMPLE_SECONDS))) for timer, inputs in timers)
+        return min(float(min(t._time(inputs, self._calls_a_sample, samples, 0))) for t, inputs in timers)
 
     def kernel_costs(self) -> Iterator[Counter[str]]:
         for model in self._copies:
@@ -184,22 +197,34 @@ def face(name: str, program: Program) -> float:
     return time.perf_counter() - start
 
 
-def challenge(program: Program, turns: int) -> float:
-    """Checks a program's outputs against the rival's, and gives the ratio of their costs."""
+def _timed_ratio(challenger: _Loaded, rival: _Loaded, turns: int, to_beat: float) -> float:
+    """Only one that may come under `to_beat` gets a close look."""
+    ratios: list[float] = []
+    for turn in range(1, 2 * turns + 1):
+        pair = (challenger, rival) if turn % 2 else (rival, challenger)
+        seconds = {side: side.seconds() for side in pair}
+        ratios.append(seconds[challenger] / seconds[rival])
+        is_hopeless = min(ratios) > to_beat * (1 + _HOPELESS / turn**2)
+        if is_hopeless or (turn >= turns and statistics.median(ratios) > to_beat):
+            break
+    return statistics.median(ratios)
+
+
+def challenge(program: Program, turns: int, to_beat: float | None) -> float:
+    """Checks a program's outputs against the rival's, and gives the ratio of their costs.
+
+    Of many candidates, the one that seems best is often just the luckiest. So one that comes under `to_beat`,
+    the best ratio so far, is loaded and timed again, and the second figure counts.
+    """
     rival = _bench.rivals[_bench.rival]
     challenger = _Loaded(program, rival)
     _check(challenger, rival)
     if _bench.unit == "packets":
         return challenger.packets / max(rival.packets, 1)
-    ratios: list[float] = []
-    for turn in range(3 * turns):
-        pair = (rival, challenger) if turn % 2 else (challenger, rival)
-        seconds = {side: side.seconds() for side in pair}
-        ratios.append(seconds[challenger] / seconds[rival])
-        # Only one that seems to win is worth a closer look.
-        if (turn >= 1 and min(ratios) > _HOPELESS) or (turn + 1 >= turns and statistics.median(ratios) > 1):
-            break
-    return statistics.median(ratios)
+    ratio = _timed_ratio(challenger, rival, turns, to_beat or math.inf)
+    return (
+        _timed_ratio(_Loaded(program, rival), rival, turns, to_beat) if to_beat and ratio < to_beat else ratio
+    )
 
 
 def kernel_costs(programs: Sequence[Program], turns: int) -> list[dict[str, float]]:

@@ -1,32 +1,22 @@
-"""Rounds of building and measuring, and now and then a fresh look at the leaders."""
+"""Spends the budget on rounds of candidates, and now and then on a fresh look at the leaders."""
 
 from __future__ import annotations
 
 import math
 import statistics
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import as_completed
-from functools import partial
+from collections.abc import Callable, Mapping
 
-from .. import __version__
 from .._format import counted
-from ..errors import ScheduleError
-from .building import Built, Order, build, refusal
-from .devices import Devices, Outcome
-from .measuring import Program
-from .records import Decisions, Record, RecordFile, Trial, decisions_of, spelled
+from .candidates import Candidates
+from .devices import Devices
+from .records import Record, RecordFile, Trial, decisions_of, spelled
 from .results import TunedKernel, Tuning
 from .search import Search, Task
 from .subjects import Subject
-from .workers import Caller, Pool, WorkerLost
 
 Progress = Callable[[str, int, int], object]
 
-_BUILD_SECONDS = 120
-_BUILDERS_A_DEVICE = 16
-_TURNS = 4
 _FRESH_TURNS = 7
 _FRESH_LOADS = 3
 _MARGINS = {"seconds": 0.02, "packets": 0.001}
@@ -34,96 +24,32 @@ _MARGINS = {"seconds": 0.02, "packets": 0.001}
 
 
 class Rounds:
-    """`setting` names all that a measurement depends on, besides the kernel and the target."""
-
     def __init__(
-        self, subject: Subject, search: Search, devices: Devices, file: RecordFile, setting: str
+        self, subject: Subject, search: Search, candidates: Candidates, devices: Devices, file: RecordFile
     ) -> None:
         self._subject = subject
         self._search = search
+        self._candidates = candidates
         self._devices = devices
         self._file = file
-        self._setting = setting
-        self._tried: Counter[str] = Counter()
-        self._defaults: dict[str, Program] = {}
         self._judged: set[tuple[str, str]] = set()
         self._replaced: dict[str, Record | None] = {}
-        self._position = 0
-        self._catch_up()
 
-    def run(
-        self, builders: Pool, began: float, seconds: float, trials: int | None, progress: Progress
-    ) -> Tuning:
+    def run(self, began: float, seconds: float, trials: int | None, progress: Progress) -> Tuning:
         """Confirming takes about a tenth of the time at most, and the last of it is held back for that."""
         confirmed = time.monotonic()
         confirming = min(2 * (confirmed - began), seconds / 8)
-        width = 2 * max(min(builders.size, _BUILDERS_A_DEVICE * self._devices.count), self._devices.count, 2)
         while (spent := time.monotonic() - began) < seconds - 1.5 * confirming:
-            tried = self._tried.total()
-            stage = f"tuning: {counted(tried, 'candidate')}, perhaps {self._search.promise():.2f}x"
-            progress(stage, int(spent), int(seconds))
-            if not (batch := self._search.propose(width if trials is None else min(width, trials - tried))):
+            tried = counted(self._candidates.tried.total(), "candidate")
+            progress(f"tuning: {tried}, perhaps {self._search.promise():.2f}x", int(spent), int(seconds))
+            if not self._candidates.try_more(trials):
                 break
-            self._try(batch, builders)
             if (now := time.monotonic()) - confirmed > max(10 * confirming, seconds / 5) and self._confirm():
                 confirmed = time.monotonic()
                 confirming = confirmed - now
         progress("measuring the best afresh", 0, 1)
         self._confirm()
         return self._result(began)
-
-    def _catch_up(self) -> None:
-        """The search learns from the file, and so from earlier runs and from those beside it too."""
-        trials, self._position = self._file.trials(self._subject.target, self._setting, self._position)
-        self._search.learn(trials)
-
-    def _add(self, trial: Trial) -> None:
-        self._file.add(self._subject.target, self._setting, trial)
-        self._tried[trial.device or "unbuilt"] += 1
-
-    def _build(self, order: Order, known: set[str], worker: Caller) -> Built:
-        return worker.call(_BUILD_SECONDS, build, order, self._subject.target, known, __version__)
-
-    def _built(self, batch: list[tuple[Task, Decisions]], builders: Pool) -> Iterator[tuple[Trial, bytes]]:
-        """The new candidates that build, as each does. Those that don't are noted."""
-        orders = {}
-        for task, decisions in batch:
-            try:
-                order = self._subject.order(task.key, decisions)
-            except ScheduleError as error:
-                self._add(Trial(task.key, decisions, [], failure=refusal(error)))
-                continue
-            known = {spelled(trial.decisions) for trial in task.trials}
-            orders[builders.submit(partial(self._build, order, known))] = task.key, decisions
-        for future in as_completed(orders):
-            key, decisions = orders[future]
-            try:
-                choices, code, failure = future.result()
-            except WorkerLost as error:
-                choices, code, failure = [], None, f"while it was built, {error}"
-            trial = Trial(key, decisions_of(choices) if choices else decisions, choices, failure=failure)
-            if failure:
-                self._add(trial)
-            elif code:
-                yield trial, code
-
-    def _programs(
-        self, batch: list[tuple[Task, Decisions]], builders: Pool
-    ) -> Iterator[tuple[Trial, Program]]:
-        for trial, code in self._built(batch, builders):
-            if trial.kernel not in self._defaults:
-                self._defaults[trial.kernel] = self._subject.default(trial.kernel)
-            yield trial, self._subject.program(trial.kernel, code)
-
-    def _try(self, batch: list[tuple[Task, Decisions]], builders: Pool) -> None:
-        programs = self._programs(batch, builders)
-        waiting: list[tuple[Trial, Callable[[], Outcome]]] = [
-            (trial, self._devices.compare(trial.kernel, self._defaults[trial.kernel], program, _TURNS))
-            for trial, program in (list(programs) if self._devices.is_timed_here else programs)
-        ]
-        for trial, outcome in waiting:
-            self._add(trial._replace(**outcome()._asdict()))
-        self._catch_up()
 
     def _kept(self) -> dict[str, Record]:
         records = self._file.records(self._subject.target)
@@ -194,7 +120,5 @@ class Rounds:
             reached = 1 / self._ratio(
                 {trial.kernel: self._subject.record(trial) for trial in ends}, {}, math.inf
             )
-        seconds = time.monotonic() - began
-        return Tuning(
-            self._subject.target, speedup, reached, self._devices.unit, seconds, dict(self._tried), kernels
-        )
+        seconds, counts = time.monotonic() - began, dict(self._candidates.tried)
+        return Tuning(self._subject.target, speedup, reached, self._devices.unit, seconds, counts, kernels)

@@ -17,6 +17,7 @@ from ..target.target import Target, TargetLike
 from ..tir import PrimFunc
 from ..tir.schedule import Schedule
 from .building import builders
+from .candidates import Candidates
 from .devices import Devices
 from .records import Choice, Decisions, RecordFile, Trial
 from .results import Tuning
@@ -102,5 +103,6 @@ def tune(
             subject = KernelSubject(source, machine, inputs, seed)
         search = _search(subject, start == "poor", devices.unit, seed)
         setting = f"{__version__} {subject.flavour} from {start} in {devices.unit}, threads: {threads}"
-        rounds = Rounds(subject, search, devices, RecordFile(records, create=True), setting)
-        return rounds.run(pool, began, seconds, trials, say)
+        file = RecordFile(records, create=True)
+        candidates = Candidates(subject, search, pool, devices, file, setting)
+        return Rounds(subject, search, candidates, devices, file).run(began, seconds, trials, say)

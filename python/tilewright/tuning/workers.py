@@ -19,6 +19,7 @@ from ..errors import Error, ExecutionError, InternalError
 _Result = TypeVar("_Result")
 
 _RETRY_SECONDS = 1
+_NICENESS = 5
 
 
 class WorkerLost(ExecutionError):
@@ -84,6 +85,10 @@ class Worker:
         if error:
             raise error
         return result
+
+    def give_way(self) -> None:
+        """Lets the parent and the other workers have the CPUs first."""
+        os.setpriority(os.PRIO_PROCESS, self._process.pid, os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS)
 
     def stop(self) -> None:
         self._process.kill()

@@ -195,18 +195,18 @@ def rack():
 def test_devices_may_disappear(rack, tmp_path, monkeypatch):
     (servers, name), path = rack, tmp_path / "r.db"
     monkeypatch.setattr(devices.Devices, "patience", 5)
-    counts = []
+    counts, measured = [], "SELECT device, failure FROM trials WHERE device NOT NULL ORDER BY rowid"
 
     def unplug(stage, *_):
         used = rows_of(path, "SELECT DISTINCT device FROM trials WHERE ratio")
-        count = len(rows_of(path, "SELECT 1 FROM trials"))
+        count = len(rows_of(path, measured))
         if len(used) == 2 and len(counts) < 2 and count > sum(counts):
             servers[len(counts)].terminate()
             counts.append(count)
 
     with pytest.raises(rpc.RPCConnectionError, match="no device is left"):
         tw.tune(byte_product()[0], DSP, device=name, records=path, progress=unplug)
-    later = rows_of(path, "SELECT device, failure FROM trials ORDER BY rowid")[counts[0] :]
+    later = rows_of(path, measured)[counts[0] :]
     assert later and set(later) == {(f"127.0.0.1:{servers[1].port}", None)}
 
 
