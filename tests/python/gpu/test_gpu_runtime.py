@@ -11,6 +11,8 @@ from onnx_models import Builder, assert_same, run_onnxruntime
 
 import tilewright as tw
 from tilewright import te, tir
+from tilewright._graph import Builder as GraphBuilder
+from tilewright.compiler import compile_graphs
 
 
 def small_model():
@@ -66,6 +68,20 @@ def test_threads_take_turns_and_kernels_are_timed():
             assert_same(outputs, run_onnxruntime(model, feed))
     assert all(seconds > 0 for *_, seconds in loaded._profile(feed))
     assert len(loaded._time(feed, 2, 3, 0)) == 3
+
+
+@on_each_api
+def test_a_profile_has_each_call_and_updates_a_state_once(gpu):
+    b = GraphBuilder()
+    x = state = b.input("state", "float32", [3, 5])
+    for _ in range(35):
+        x = b.op("softmax", x, axis=1)
+    b.output("y", x)
+    b.output("next", state + 1, overwrites=state)
+    model, memory = tw.load(compile_graphs({"main": b.graph}, gpu.target), gpu.device), np.zeros((3, 5), "f")
+    seconds = [seconds for kernel, _, seconds in model._profile({"state": memory}) if "softmax" in kernel]
+    assert len(seconds) == 35 and min(seconds) >= 0 and sum(seconds) > 0
+    assert (memory == 1).all()
 
 
 @on_each_api
