@@ -127,6 +127,11 @@ def split(b: Builder, data: Value, indices_or_sections: int | Sequence[Size], ax
     return tuple(b.slice(data, axis, size // count * n, size // count * (n + 1)) for n in range(count))
 
 
+def _size_or_all(size: Size) -> Size:
+    is_negative = minimum(maximum(0 - size, 0), 1)
+    return maximum(size, 0) + is_negative * 2**40  # No axis is longer.
+
+
 def strided_slice(
     b: Builder,
     data: Value,
@@ -140,20 +145,15 @@ def strided_slice(
     if slice_mode not in ("end", "size"):
         raise ArgumentError(f"slice_mode is 'end' or 'size', got {slice_mode!r}")
     count = len(axes) if axes is not None else max(map(len, (starts, ends, steps)))
+    along = list(range(count) if axes is None else axes)
     steps = [1] * count if slice_mode == "size" else [*steps, *[1] * (count - len(steps))]
     is_forward = [known(step, "a stride") > 0 for step in steps]
     starts += [0 if forward else -1 for forward in is_forward[len(starts) :]]
-    if slice_mode == "size":
-        ends = [_END if size == -1 else start + size for start, size in zip(starts, ends, strict=False)]
+    if slice_mode == "size":  # A start may count from the end, and a negative size takes all the rest.
+        data = b.op("slice", data, axes=along, starts=starts, ends=[_END] * count, steps=steps)
+        starts, ends = [0] * count, [_size_or_all(size) for size in ends]
     ends += [_END if forward else -_END for forward in is_forward[len(ends) :]]
-    return b.op(
-        "slice",
-        data,
-        axes=list(range(count) if axes is None else axes),
-        starts=starts,
-        ends=ends,
-        steps=steps,
-    )
+    return b.op("slice", data, axes=along, starts=starts, ends=ends, steps=steps)
 
 
 def slice_like(b: Builder, data: Value, shape_like: Value, axes: Sequence[int] | None = None) -> Value:
@@ -192,7 +192,13 @@ def broadcast_to_like(b: Builder, data: Value, broadcast_type: Value) -> Value:
 
 def collapse_sum_to(b: Builder, data: Value, shape: Sizes) -> Value:
     goal = sizes_of(b, shape)
-    axes = [d for d, size in enumerate([*[1] * (data.rank - len(goal)), *goal]) if size == 1]
+    kept = [*[1] * (data.rank - len(goal)), *goal]
+    pairs = zip(data.shape, kept, strict=False)
+    if len(goal) > data.rank or any(
+        isinstance(m, int) and isinstance(n, int) and n not in (1, m) for m, n in pairs
+    ):
+        raise ArgumentError(f"{goal} does not broadcast to {data.shape}")
+    axes = [d for d, size in enumerate(kept) if size == 1]
     return b.reshape(b.reduce("sum", data, axes) if axes else data, goal)
 
 
