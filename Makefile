@@ -28,7 +28,7 @@ PIP := $(VENV)/python -m pip --quiet --disable-pip-version-check
 AARCH64_ROOT := python/tilewright/bin/aarch64-linux/root
 QEMU_HEXAGON := python/tilewright/bin/hexagon/qemu-hexagon
 
-# Lets clones in different folders share compiled objects.
+# Lets ccache keep what is compiled with precompiled headers. Those hold their paths, so it serves one folder.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 export CCACHE_SLOPPINESS := pch_defines,time_macros

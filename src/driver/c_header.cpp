@@ -104,16 +104,13 @@ static inline int32_t {prefix}_run(const struct {prefix}_inputs* inputs, const s
 
 /// The words that C or C++ keeps for itself, with a space on each side.
 constexpr std::string_view kKeywords =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const"
-    " consteval constexpr constinit const_cast continue decltype default delete do double dynamic_cast else "
-    "enum"
-    " errno explicit export extern false float for friend goto if inline int linux long mutable namespace new"
-    " noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast "
-    "requires"
-    " restrict return short signed sizeof static static_assert static_cast struct switch template this"
-    " thread_local throw true try typedef typeid typename typeof union unix unsigned using virtual void "
-    "volatile"
-    " while xor xor_eq ";
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept"
+    " const consteval constexpr constinit const_cast continue decltype default delete do double"
+    " dynamic_cast else enum errno explicit export extern false float for friend goto if inline int linux"
+    " long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public"
+    " register reinterpret_cast requires restrict return short signed sizeof static static_assert"
+    " static_cast struct switch template this thread_local throw true try typedef typeid typename typeof"
+    " union unix unsigned using virtual void volatile while xor xor_eq ";
 
 std::string element_type(TwDataType dtype) {
   if (dtype.code == TW_TYPE_FLOAT && dtype.bits > 16) return dtype.bits == 32 ? "float" : "double";

@@ -182,9 +182,8 @@ class SignatureWriter {
     const auto* node = expr.as<Binary>();
     if (!node || node->op > BinaryOp::Max || depth == format::kMaxFormulaDepth) {
       fail(ErrorKind::Unsupported,
-           "{:?} has an argument with the size {}; a size is made of +, -, *, //, %, min and max, nested up "
-           "to "
-           "{} deep",
+           "{:?} has an argument with the size {}; a size is made of +, -, *, //, %, min and max, "
+           "nested up to {} deep",
            func_.name, expr, format::kMaxFormulaDepth);
     }
     // In the order of `BinaryOp`. Sizes are not negative, so the two ways to divide agree.
