@@ -123,13 +123,9 @@ class OnnxNetwork(Network):
                         import_module("onnx.reference").ReferenceEvaluator(source).run(None, inputs),
                     )
                 )
-            os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-            runtime = import_module(name)
-            options = runtime.SessionOptions()
-            options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-            options.log_severity_level = 4
-            session = runtime.InferenceSession(source.SerializeToString(), options, ["CPUExecutionProvider"])
-            return list(session.run(None, inputs))
+            from .._onnxruntime import open_session
+
+            return list(open_session(source.SerializeToString()).run(None, inputs))
         except Exception as error:  # Neither has a base class for its own.
             raise UnsupportedError(
                 f"{name} cannot run the model; choose another reference: {error}"
