@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from .._measure import Shapes, random_inputs
+from .._measure import Shapes
 from .._runtime import MAX_THREADS, read_manifest
-from .._setting import is_artifact, open_device, refuse_for_artifact, simulated_target, target_of
+from .._setting import is_artifact
+from ..diagnose._models import make_ready
 from ..errors import ArgumentError
-from ..runtime.model import Model, TensorSpec, _artifact_path, _refuse_unknown, load
+from ..runtime.model import Model, TensorSpec, _artifact_path, _refuse_unknown
 from ._arrays import Array, converted, read_inputs
 from ._display import note, progress_bar
+from ._scripts import is_script
 
 if TYPE_CHECKING:
     from ..compiler import Executable
@@ -196,7 +198,7 @@ def given_inputs(source: Path, files: Sequence[str], seed: int) -> dict[str, Arr
 
 def fix_shapes(source: Path, compiling: dict[str, Any], inputs: dict[str, Array] | None) -> None:
     """Has an ONNX model compiled for the shapes of its input files."""
-    if inputs and not is_artifact(source):
+    if inputs and not is_artifact(source) and not is_script(source):
         compiling["shapes"] = {name: array.shape for name, array in inputs.items()} | compiling.get(
             "shapes", {}
         )
@@ -216,17 +218,10 @@ def prepare(
     compiling = compile_options(source, options)
     inputs = given_inputs(source, files, seed) if files else None
     fix_shapes(source, compiling, inputs)
-    shapes = compiling.pop("shapes", {})
-    if is_artifact(source):
-        refuse_for_artifact(source, target=target, **compiling)
-        model = load(source, open_device(device, simulated_target(source, device)), threads=threads)
-    else:
-        place = open_device(device, target) if device else None
-        model = load(
-            compile_source(source, target or target_of(place), shapes, **compiling), place, threads=threads
-        )
-    if inputs is None:
-        inputs = random_inputs(model.inputs, shapes, seed)
+    with progress_bar("starting") as progress:
+        ready = make_ready(source, target, device, inputs, threads, seed, progress=progress, **compiling)
+    model, inputs = ready.model, ready.inputs
+    if not files:
         made = ", ".join(str(TensorSpec(name, array.dtype, array.shape)) for name, array in inputs.items())
         note(f"No --input was given, so the inputs are random data from seed {seed} ({made})")
     return model, inputs

@@ -13,7 +13,6 @@ import click
 from ..diagnose import inspection
 from ..errors import ArgumentError, FileError
 from ._display import examples, note, progress_bar, say, say_json
-from ._kernels import Script, is_script, read_script
 from ._options import (
     compile_options,
     fix_shapes,
@@ -22,6 +21,7 @@ from ._options import (
     refuse_overwrite,
     running_options,
 )
+from ._scripts import Script, is_script, read_script
 
 _FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
 
@@ -30,7 +30,10 @@ def _show(result: Any, as_json: bool) -> None:
     say_json(result.as_json()) if as_json else say(*str(result).split("\n"))
 
 
-def _script(source: Path, files: Sequence[str], options: dict[str, Any]) -> Script:
+def _read(source: Path, files: Sequence[str] | None, options: dict[str, Any]) -> Script:
+    """A model and its `files` of inputs, if the command runs it; or else what a file of Python defines."""
+    if not is_script(source):
+        return Script(source, inputs=None if files is None else given_inputs(source, files, options["seed"]))
     if files or options["shapes"]:
         option = "input" if files else "shapes"
         raise ArgumentError(f"`{option}` is for ONNX models; a file of Python may define `inputs`")
@@ -42,8 +45,9 @@ def _script(source: Path, files: Sequence[str], options: dict[str, Any]) -> Scri
 @click.option("--schedules", is_flag=True, help="Also print the schedule of each kernel.")
 def inspect(source: Path, target: str | None, as_json: bool, schedules: bool, **options: Any) -> None:
     """Say whether a model fits a target, and what it needs. Nothing is run."""
+    subject = _read(source, None, options).subject
     with progress_bar("starting") as progress:
-        found = inspection.inspect(source, target, progress=progress, **compile_options(source, options))
+        found = inspection.inspect(subject, target, progress=progress, **compile_options(source, options))
     if as_json:
         say_json(found.as_json())
     if not (as_json and found.fits):
@@ -72,10 +76,12 @@ def profile(
         refuse_overwrite(source, output)
         if not output.parent.is_dir():
             raise FileError(f"cannot write '{output}': there is no such folder")
-    compiling, inputs = compile_options(source, options), given_inputs(source, files, options["seed"])
-    fix_shapes(source, compiling, inputs)
+    script, compiling = _read(source, files, options), compile_options(source, options)
+    fix_shapes(source, compiling, script.inputs)
     with progress_bar("starting") as progress:
-        found = profiling.profile(source, inputs=inputs, progress=progress, **options, **compiling)
+        found = profiling.profile(
+            script.subject, inputs=script.inputs, progress=progress, **options, **compiling
+        )
         if html:
             found.save_page(html, source.name)
         if trace:
@@ -104,16 +110,16 @@ def verify(source: Path, files: Sequence[str], as_json: bool, **options: Any) ->
     from ..diagnose import verification
     from ..tir.schedule import Schedule
 
-    script = _script(source, files, options) if is_script(source) else Script(source)
-    subject, inputs, compiling = script.subject, script.inputs, compile_options(source, options)
-    if script.schedule:
-        script.schedule(subject := Schedule(subject, seed=options["seed"]))
-    if not is_script(source):
-        inputs = given_inputs(source, files, options["seed"])
-        fix_shapes(source, compiling, inputs)
+    (subject, schedule, inputs, args), compiling = (
+        _read(source, files, options),
+        compile_options(source, options),
+    )
+    if schedule:
+        schedule(subject := Schedule(subject, seed=options["seed"]))
+    fix_shapes(source, compiling, inputs)
     with progress_bar("starting") as progress:
         found = verification.verify(
-            subject, inputs=inputs, args=script.args, progress=progress, **options, **compiling
+            subject, inputs=inputs, args=args, progress=progress, **options, **compiling
         )
     _show(found, as_json)
     sys.exit(0 if found else 1)
@@ -148,18 +154,16 @@ def tune(source: Path, files: Sequence[str], as_json: bool, **options: Any) -> N
     """
     from ..tuning import tuner
 
-    script = _script(source, files, options) if is_script(source) else Script(source)
-    compiling = compile_options(source, options)
+    script, compiling = _read(source, files, options), compile_options(source, options)
     records = compiling.pop("records", Path(f"{source.stem}.tuning.db"))
     refuse_overwrite(source, records)
-    inputs = script.inputs if is_script(source) else given_inputs(source, files, options["seed"])
     try:
         with progress_bar("starting") as progress:
             found = tuner.tune(
                 script.subject,
                 records=records,
                 schedule=script.schedule,
-                inputs=inputs,
+                inputs=script.inputs,
                 progress=progress,
                 **options,
                 **compiling,

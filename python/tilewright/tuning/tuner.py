@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .. import __version__
+from .. import __version__, te
 from .._arguments import duration, integer
 from .._setting import is_artifact
 from ..errors import ArgumentError, ScheduleError
@@ -84,6 +84,8 @@ def tune(
         raise ArgumentError(f"start is 'default' or 'poor', got {start!r}")
     if is_artifact(source):
         raise ArgumentError("tune takes a model or a kernel, not what was compiled from one")
+    if isinstance(source, te.Schedule):
+        raise ArgumentError("a TE schedule has no free choices; tune its PrimFunc, from te.create_prim_func")
     if schedule is not None and not (callable(schedule) and isinstance(source, PrimFunc)):
         raise ArgumentError("schedule is a function of a tir.Schedule, and goes with a PrimFunc")
     if options and isinstance(source, PrimFunc):

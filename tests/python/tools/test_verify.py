@@ -195,6 +195,14 @@ def test_the_command_takes_a_file_with_a_schedule(cli):
     assert "ZeroDivisionError" in cli("verify", "kernel.py", code=1).err
 
 
+@pytest.mark.parametrize("command", ["verify", "inspect", "profile --seconds=0.01", "tune --trials=1"])
+def test_each_tool_takes_a_file_with_a_module(cli, command):
+    Path("net.py").write_text(
+        "import tilewright as tw, test_verify\nmod = tw.IRModule({'main': test_verify.scaled_product})\n"
+    )
+    assert ("lv4" if command == "verify" else "matmul") in cli(*command.split(), "net.py").out
+
+
 def test_a_symbolic_kernel_needs_its_inputs():
     func = doubling((tw.te.var("n"),))
     with pytest.raises(tw.ArgumentError, match="give `inputs`"):

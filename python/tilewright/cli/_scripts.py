@@ -1,4 +1,4 @@
-"""Reads a kernel and its schedule, or a module, from a file of Python, for verify and tune."""
+"""Reads a kernel and its schedule, or a module, from a file of Python."""
 
 from __future__ import annotations
 
