@@ -31,3 +31,9 @@ def silence(capfd):
     yield
     # Oclgrind's compiler counts the loops that it was asked to unroll, and did not.
     assert re.sub(r"\d+ warnings? generated.\n", "", "".join(capfd.readouterr())) == ""
+
+
+@pytest.fixture
+def unoptimise_oclgrind(monkeypatch):
+    """For the few kernels in which Oclgrind misreads what its own optimiser makes. It is slower that way."""
+    return lambda: monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable")

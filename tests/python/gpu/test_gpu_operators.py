@@ -10,9 +10,9 @@ import tilewright as tw
 
 
 @shared_out(CASES, and_cuda=True)
-def test_operator(name, gpu, monkeypatch):
-    if name == "Pad constant":  # Oclgrind misreads what its own optimiser makes of this one.
-        monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable")
+def test_operator(name, gpu, unoptimise_oclgrind):
+    if name == "Pad constant":
+        unoptimise_oclgrind()
     build, opset = CASES[name]
     b = Builder(opset)
     model = b.model(build(b))

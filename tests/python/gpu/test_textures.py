@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from gpus import ADRENOS, Gpu, on_each_adreno
+from gpus import on_each_adreno
 from onnx_models import Builder, assert_same, run_onnxruntime
 
 import tilewright as tw
@@ -24,13 +24,11 @@ def scopes_of(executable):
     return [[buffer["scope"] for buffer in kernel["buffers"]] for kernel in executable.report["kernels"]]
 
 
-# Oclgrind misreads the join of whole texels once its own compiler has optimised that, so PoCL takes the case.
-@pytest.mark.parametrize(
-    ("gpu", "channels"),
-    [*((gpu, 6) for gpu in ADRENOS), (Gpu("adreno"), 8), (Gpu("adreno-vulkan"), 8)],
-    ids=str,
-)
-def test_a_network_stays_in_textures_between_its_edges(gpu, channels):
+@on_each_adreno
+@pytest.mark.parametrize("channels", [6, 8])
+def test_a_network_stays_in_textures_between_its_edges(gpu, channels, unoptimise_oclgrind):
+    if channels == 8:
+        unoptimise_oclgrind()
     b = Builder()
     model = b.model(network(b, channels))
     executable = tw.compile(model, gpu.target)
