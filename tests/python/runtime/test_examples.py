@@ -28,6 +28,22 @@ def test_a_c_program_calls_a_kernel_that_calls_it_back(tmp_path):
     )
 
 
+def test_what_a_registered_function_throws_becomes_a_status(tmp_path):
+    tir.build(tir.PrimFunc([], tir.Evaluate(tir.call_packed("fail")))).save(tmp_path / "k.so")
+    (tmp_path / "throws.cpp").write_text("""
+        #include <cstdio>
+        #include <stdexcept>
+        #include <tilewright/runtime.h>
+        int32_t fail(const TwEnv*, const TwValue*, int32_t, TwValue*) { throw std::range_error("too far"); }
+        int main(int, char** argv) {
+          TwModule* module;
+          if (tw_register_function("fail", fail) || tw_module_load(argv[1], &module)) return 1;
+          if (tw_module_call(module, "main", nullptr, 0) == TW_ERROR_EXECUTION) std::puts(tw_last_error());
+        }""")
+    program = build_with_runtime(["g++"], tmp_path / "throws.cpp", tmp_path)
+    assert output_of(program, tmp_path / "k.so") == "too far\n"
+
+
 def test_a_c_program_runs_a_model_with_only_the_runtime(dense_artifact, tmp_path):
     program = build_example("run_model", tmp_path)
     inputs = dense_inputs()
