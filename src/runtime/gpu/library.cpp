@@ -1,6 +1,5 @@
 #include "runtime/gpu/library.h"
 
-#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -8,24 +7,13 @@
 #include "runtime/core/signature.h"
 #include "runtime/environment.h"
 #include "runtime/error.h"
+#include "runtime/gpu/batch.h"
+#include "runtime/gpu/laps.h"
 #include "runtime/outputs.h"
 #include "runtime/pages.h"
 
 namespace tw::runtime {
 namespace {
-
-/// Waiting for a kernel adds some microseconds to it, which matters if it is shorter than this.
-constexpr double kShortCall = 100e-6;
-/// So many calls in a row are timed from one start.
-constexpr size_t kStretch = 32;
-constexpr int kRehearsals = 3;
-
-/// Times each stretch of calls, from its start to the end of its call number `last`.
-struct Laps {
-  size_t stretch = 1;
-  size_t last = 0;
-  std::vector<CallTime> calls;  ///< All of them. The others have no time.
-};
 
 struct GpuArena {
   std::shared_ptr<char> data;
@@ -149,12 +137,11 @@ struct GpuLibrary::Loaded {
 /// Serves the artifact's own host program, or a call of a public function.
 class GpuLibrary::Execution final : public BatchOffload {
  public:
-  Execution(const GpuLibrary& library, Loaded& loaded, Batch& batch, Laps* laps = nullptr)
+  Execution(const GpuLibrary& library, Loaded& loaded, Batch& batch)
       : BatchOffload(*loaded.gpu, batch, loaded.arenas),
         library_(library),
         loaded_(loaded),
-        launcher_(*loaded.gpu, batch, loaded.scratch),
-        laps_(laps) {}
+        launcher_(*loaded.gpu, batch, loaded.scratch) {}
 
   char* weights() override { return loaded_.weights.get(); }
 
@@ -162,15 +149,15 @@ class GpuLibrary::Execution final : public BatchOffload {
     const auto [part, entry] = library_.code_.entries[kernel];
     launcher_.pipelines = loaded_.pipelines.data() + library_.code_.parts[part].first_kernel;
     launcher_.where = where;
-    if (laps_ && laps_->calls.empty()) batch_.lap();
+    if (laps_ && calls_.empty()) batch_.lap();
     Failure failure;
     if (!loaded_.parts[part].call({.offload = &launcher_}, entry, {args, static_cast<size_t>(count)},
                                   failure))
       throw Error(failure.status, where + std::string(": ") + failure.message.c_str());
     if (!laps_) return;
-    const size_t place = laps_->calls.size() % laps_->stretch;
-    laps_->calls.push_back({library_.artifact_.text(library_.artifact_.kernels[kernel]), where,
-                            place == laps_->last ? batch_.lap() : 0});
+    const size_t place = calls_.size() % laps_->stretch;
+    calls_.push_back({library_.artifact_.text(library_.artifact_.kernels[kernel]), where,
+                      place == laps_->last ? batch_.lap() : 0});
     if (place + 1 == laps_->stretch) batch_.lap();
   }
 
@@ -196,8 +183,9 @@ class GpuLibrary::Execution final : public BatchOffload {
     return brought;
   }
 
-  /// Runs on inputs that were brought, drops the outputs, and leaves the inputs as they were.
-  void rehearse(size_t entry, std::vector<TwTensor> inputs) {
+  /// Times a run on inputs that were brought, drops the outputs, and leaves the inputs as they were.
+  std::vector<CallTime> rehearse(size_t entry, std::vector<TwTensor> inputs, Laps laps) {
+    laps_ = laps;
     const ArtifactView& artifact = library_.artifact_;
     for (const format::Tensor& output : artifact.outputs.slice(artifact.entries[entry].outputs)) {
       if (!output.overwrites) continue;
@@ -209,6 +197,8 @@ class GpuLibrary::Execution final : public BatchOffload {
     }
     Outputs outputs(artifact.entries[entry].outputs.count);
     run(entry, inputs, outputs.tensors);
+    batch_.finish();
+    return std::move(calls_);
   }
 
   void run(size_t entry, std::span<const TwTensor> inputs, std::span<TwTensor> outputs) {
@@ -246,7 +236,8 @@ class GpuLibrary::Execution final : public BatchOffload {
   const GpuLibrary& library_;
   Loaded& loaded_;
   Launcher launcher_;
-  Laps* laps_;
+  std::optional<Laps> laps_;
+  std::vector<CallTime> calls_;  ///< So far, if there are laps.
 };
 
 GpuLibrary::GpuLibrary(const ArtifactView& artifact, std::string name, int32_t number)
@@ -278,45 +269,16 @@ GpuLibrary::Loaded& GpuLibrary::holder_of(std::span<const TwTensor> tensors) {
   return on(number.value_or(default_.id));
 }
 
-/// A GPU cannot read its clock between two kernels without holding up the second. So the cost of a call is
-/// what it adds to the time of the calls before it, and each takes a run of its own.
-std::vector<CallTime> GpuLibrary::time_calls(Loaded& loaded, Batch& batch, size_t entry,
-                                             const std::vector<TwTensor>& inputs) const {
-  const auto rehearse = [&](Laps laps) {
-    Execution(*this, loaded, batch, &laps).rehearse(entry, inputs);
-    batch.finish();
-    return std::move(laps.calls);
-  };
-  std::vector<CallTime> calls = rehearse({});
-  double sum = 0;
-  for (const CallTime& call : calls) sum += call.seconds;
-  if (!loaded.gpu->driver().properties.is_hardware || sum > kShortCall * static_cast<double>(calls.size()))
-    return calls;
-
-  std::vector<double> ends(calls.size(), INFINITY);
-  for (size_t last = 0; last < std::min(kStretch, calls.size()); ++last) {
-    for (int turn = 0; turn < kRehearsals; ++turn) {
-      const std::vector<CallTime> run = rehearse({kStretch, last});
-      if (run.size() != calls.size()) return calls;
-      for (size_t n = last; n < run.size(); n += kStretch) ends[n] = std::min(ends[n], run[n].seconds);
-    }
-  }
-  // A disturbance only ever adds time.
-  for (size_t n = calls.size(); n-- > 0;) {
-    const bool is_first = n % kStretch == 0;
-    if (!is_first) ends[n - 1] = std::min(ends[n - 1], ends[n]);
-    calls[n].seconds = ends[n] - (is_first ? 0 : ends[n - 1]);
-  }
-  return calls;
-}
-
 void GpuLibrary::run(size_t entry, std::span<const TwTensor> inputs, std::span<TwTensor> outputs,
                      std::vector<std::shared_ptr<void>>* kept, std::vector<CallTime>* profile) {
   Loaded& loaded = holder_of(inputs);
   Batch batch(*loaded.gpu, profile != nullptr);
   Execution execution(*this, loaded, batch);
   const std::vector<TwTensor> brought = execution.bring(entry, inputs);
-  if (profile) std::ranges::copy(time_calls(loaded, batch, entry, brought), std::back_inserter(*profile));
+  const auto rehearse = [&](Laps laps) {
+    return Execution(*this, loaded, batch).rehearse(entry, brought, laps);
+  };
+  if (profile) std::ranges::copy(time_by_laps(rehearse), std::back_inserter(*profile));
   execution.run(entry, brought, outputs);
   const Table<format::Tensor> specs = artifact_.outputs.slice(artifact_.entries[entry].outputs);
   if (kept) kept->resize(outputs.size());

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/core/interpreter.h"
-#include "runtime/gpu/batch.h"
 #include "runtime/gpu/code.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/timing.h"
 
 namespace tw::runtime {
@@ -29,8 +29,6 @@ class GpuLibrary {
   class Execution;
   struct Loaded;
 
-  std::vector<CallTime> time_calls(Loaded& loaded, Batch& batch, size_t entry,
-                                   const std::vector<TwTensor>& inputs) const;
   Loaded& on(int32_t number);
   /// Where those of `tensors` are that are not on the host.
   Loaded& holder_of(std::span<const TwTensor> tensors);

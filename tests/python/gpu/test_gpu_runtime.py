@@ -80,7 +80,7 @@ def test_a_profile_has_each_call_and_updates_a_state_once(gpu):
     b.output("next", state + 1, overwrites=state)
     model, memory = tw.load(compile_graphs({"main": b.graph}, gpu.target), gpu.device), np.zeros((3, 5), "f")
     seconds = [seconds for kernel, _, seconds in model._profile({"state": memory}) if "softmax" in kernel]
-    assert len(seconds) == 35 and min(seconds) >= 0 and sum(seconds) > 0
+    assert len(seconds) == 35 and min(seconds) > 0
     assert (memory == 1).all()
 
 
