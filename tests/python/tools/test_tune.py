@@ -17,7 +17,7 @@ from tool_programs import byte_product, doubling, doubling_intrinsic, matmul, ne
 
 import tilewright as tw
 from tilewright import rpc, te
-from tilewright.tuning import devices, rounds, search
+from tilewright.tuning import devices, measuring, rounds, search
 from tilewright.tuning.records import Choice, Trial
 
 DSP = "hexagon-v73"
@@ -194,18 +194,22 @@ def rack():
 
 def test_devices_may_disappear(rack, tmp_path, monkeypatch):
     (servers, name), path = rack, tmp_path / "r.db"
-    monkeypatch.setattr(devices.Devices, "patience", 5)
+    tracker, _ = measuring.tracker_of(name)
     counts, measured = [], "SELECT device, failure FROM trials WHERE device NOT NULL ORDER BY rowid"
 
     def unplug(stage, *_):
-        used = rows_of(path, "SELECT DISTINCT device FROM trials WHERE ratio")
+        """Each goes after one more round, long before the candidates could run out."""
+        if stage.startswith("tuning") and not counts:
+            wait_for(lambda: not tracker.summary()["queue_info"]["dsp"]["free"])
         count = len(rows_of(path, measured))
-        if len(used) == 2 and len(counts) < 2 and count > sum(counts):
+        if len(counts) < 2 and count > sum(counts):
             servers[len(counts)].terminate()
             counts.append(count)
+        if len(counts) == 2:
+            monkeypatch.setattr(devices.Devices, "patience", 1)
 
     with pytest.raises(rpc.RPCConnectionError, match="no device is left"):
-        tw.tune(byte_product()[0], DSP, device=name, records=path, progress=unplug)
+        tw.tune(byte_product()[0], DSP, device=name, records=path, progress=unplug, budget="1h")
     later = rows_of(path, measured)[counts[0] :]
     assert later and set(later) == {(f"127.0.0.1:{servers[1].port}", None)}
 
