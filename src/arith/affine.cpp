@@ -58,10 +58,6 @@ int64_t Affine::coefficient_of(const Expr& atom) const {
   return 0;
 }
 
-Expr Affine::as_atom() const {
-  return constant_ == 0 && terms_.size() == 1 && terms_[0].coefficient == 1 ? terms_[0].atom : Expr();
-}
-
 Affine Affine::divided_by(int64_t divisor) const {
   Affine quotient = *this;
   for (Term& term : quotient.terms_) term.coefficient /= divisor;

@@ -28,8 +28,6 @@ class Affine {
   bool is_valid() const { return valid_; }
   bool is_constant() const { return terms_.empty(); }
   int64_t coefficient_of(const Expr& atom) const;
-  /// The atom, if the form is nothing else. Otherwise null.
-  Expr as_atom() const;
   /// The terms that `keep` accepts, without the constant.
   template <class Predicate>
   Affine terms_if(const Predicate& keep) const {

@@ -42,7 +42,7 @@ class Solver {
   VarMap finish() {
     while (!numbers_.empty()) {
       const auto largest =
-          std::ranges::max_element(numbers_, {}, [](const Number& n) { return size_of(n.expr); });
+          std::ranges::max_element(numbers_, {}, [](const Number& n) { return count_nodes(n.expr); });
       const Number number = std::move(*largest);
       numbers_.erase(largest);
       if (const Var var = Var::from(number.expr)) {
@@ -67,12 +67,6 @@ class Solver {
     auto size = static_cast<double>(form.terms().front().coefficient);
     for (size_t n = factors_of(form.terms().front().atom).size(); n > 0; --n) size *= 1e12;
     return std::abs(size);
-  }
-
-  static size_t size_of(const Expr& expr) {
-    size_t nodes = 0;
-    for_each_expr(expr, [&](const Expr&) { ++nodes; });
-    return nodes;
   }
 
   void learn_digit(Expr digit, Expr value) {

@@ -106,11 +106,7 @@ class Simplifier {
     return range.is_point() && !may_fail(expr) && !facts_.keeps(expr) ? range.lo : form;
   }
 
-  static bool may_fail(const Expr& expr) {
-    bool found = false;
-    for_each_expr(expr, [&](const Expr& e) { found = found || e.as<Checked>(); });
-    return found;
-  }
+  static bool may_fail(const Expr& expr) { return holds_any(expr, NodeKind::Checked); }
 
   /// Splits `form` at `unit`, if the terms that are no multiples of it stay between two neighbouring
   /// multiples.

@@ -7,7 +7,6 @@
 #include "codegen/link.h"
 #include "codegen/llvm/compile.h"
 #include "codegen/source/c.h"
-#include "codegen/source/names.h"
 #include "codegen/system_compiler.h"
 #include "interp/stub.h"
 #include "ir/verify.h"
@@ -16,6 +15,7 @@
 #include "lower/gpu/lower.h"
 #include "lower/lower.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
@@ -58,14 +58,12 @@ std::string generate_own(const Unit& unit, const Target& target, Output output) 
 }  // namespace
 
 bool Unit::reaches_outside() const {
-  bool found = !llvm_imports.empty() || !c_imports.empty();
-  for (const PrimFunc& func : functions) {
-    for_each_expr(func.body, [&](const Expr& e) {
-      const auto* call = as_instruction(e) ? nullptr : e.as<Extern>();
-      found = found || (call && (call->callee == ExternKind::C || call->callee == ExternKind::Llvm));
-    });
-  }
-  return found;
+  const auto calls_out = [](const Expr& e) {
+    const auto* call = as_instruction(e) ? nullptr : e.as<Extern>();
+    return call && (call->callee == ExternKind::C || call->callee == ExternKind::Llvm);
+  };
+  return !llvm_imports.empty() || !c_imports.empty() ||
+         std::ranges::any_of(functions, [&](const PrimFunc& func) { return any_expr(func.body, calls_out); });
 }
 
 void Unit::append(Unit other) {
@@ -114,7 +112,7 @@ std::string generate(const Unit& unit, const Target& target, Output output) {
 
 KernelLibrary link_kernels(const std::vector<std::string>& objects, const Target& target,
                            bool reach_outside) {
-  if (runs_on_gpu(target)) return {codegen::joined(objects, ""), target.triple};
+  if (runs_on_gpu(target)) return {joined(objects, ""), target.triple};
   return describe_library(link_shared_library(objects, reach_outside || target.kind == TargetKind::C),
                           target);
 }

@@ -51,11 +51,8 @@ bool is_handle_variable(const Node& node) {
 }
 
 bool takes_address(const Stmt& stmt, const Buffer& buffer) {
-  bool found = false;
-  for_each_expr(stmt, [&](const Expr& e) {
-    found = found || (e.as<Address>() && e.as<Address>()->buffer.same_as(buffer));
-  });
-  return found;
+  return any_expr(stmt,
+                  [&](const Expr& e) { return e.as<Address>() && e.as<Address>()->buffer.same_as(buffer); });
 }
 
 std::optional<Runs> fixed_footprint(const Stmt& stmt, const Buffer& buffer) {
@@ -69,10 +66,10 @@ std::optional<Runs> fixed_footprint(const Stmt& stmt, const Buffer& buffer) {
     is_fixed = is_fixed && first;
     if (first) runs[first->value] = std::max<int64_t>(runs[first->value], index.dtype().lanes);
   });
-  for_each_stmt(stmt, [&](const Stmt& s) {
-    is_fixed = is_fixed && !(s.as<For>() && s.as<For>()->mode == LoopMode::Parallel);
-  });
-  return is_fixed ? std::optional(std::move(runs)) : std::nullopt;
+  const auto is_parallel = [](const Stmt& s) {
+    return s.as<For>() && s.as<For>()->mode == LoopMode::Parallel;
+  };
+  return is_fixed && !any_stmt(stmt, is_parallel) ? std::optional(std::move(runs)) : std::nullopt;
 }
 
 }  // namespace tw::codegen

@@ -45,9 +45,7 @@ HostReg ShapeArithmetic::emit(const Binary& op) {
       {BinaryOp::Lt, HostOp::Less},      {BinaryOp::Le, HostOp::LessEqual}, {BinaryOp::And, HostOp::Min},
       {BinaryOp::Or, HostOp::Max},       {BinaryOp::Xor, HostOp::NotEqual},
   };
-  if (op.op == BinaryOp::TruncMod) return (*this)(op.a - binary(BinaryOp::TruncDiv, op.a, op.b) * op.b);
-  if (op.op == BinaryOp::TruncDiv)
-    return (*this)(select((op.a < 0) == (op.b < 0), op.a / op.b, -(-op.a / op.b)));
+  if (op.op == BinaryOp::TruncDiv || op.op == BinaryOp::TruncMod) return (*this)(by_floor_division(op));
   if (!kOps.contains(op.op) || (op.op >= BinaryOp::And && !op.a.dtype().is_bool())) refuse(op);
   const HostReg a = (*this)(op.a);
   const bool divides = op.op == BinaryOp::Div || op.op == BinaryOp::Mod;

@@ -52,9 +52,7 @@ struct PlainKernel {
       if (const auto* allocation = stmt.as<Allocate>()) std::ranges::for_each(allocation->buffers, resize);
     });
     func = make_function(func.name, parameters, replace_buffers(plain(func.body), resized));
-    for (const Var& symbol : free_variables(func.body)) {
-      if (!contains(func.scalars, symbol)) func.scalars.push_back(symbol);
-    }
+    add_free_scalars(func);
   }
 
   std::map<Expr, Var, ByStructure> sizes_;

@@ -1,8 +1,6 @@
 #include "graph/graph.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -10,6 +8,7 @@
 #include "graph/compound.h"
 #include "graph/evaluate.h"
 #include "graph/pattern.h"
+#include "interp/scalar.h"
 #include "ir/visit.h"
 
 namespace tw {
@@ -17,16 +16,6 @@ namespace {
 
 /// The most steps that `Graph::call` spends on working out a result.
 constexpr double kMaxEagerSteps = 4096;
-
-double half_to_double(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  const double magnitude = exponent == 0    ? std::ldexp(fraction, -24)
-                           : exponent != 31 ? std::ldexp(fraction + 1024, exponent - 25)
-                           : fraction != 0  ? NAN
-                                            : INFINITY;
-  return (bits >> 15) != 0 ? -magnitude : magnitude;
-}
 
 /// The one of `choices[begin..end)` that `position` picks.
 Expr pick(const Expr& position, const std::vector<Expr>& choices, size_t begin, size_t end) {
@@ -81,12 +70,9 @@ Expr Binding::scalar() const { return is_constant() && size() == 1 ? element(0) 
 
 Expr Binding::element(int64_t position) const {
   const DataType type = dtype();
-  uint64_t bits = 0;
-  std::memcpy(&bits, static_cast<const char*>(data.get()) + position * type.bytes(), type.bytes());
-  if (!type.is_float()) return make_int(type, static_cast<int64_t>(bits));
-  if (type == kFloat64) return make_float(type, std::bit_cast<double>(bits));
-  if (type == kFloat16) return make_float(type, half_to_double(bits));
-  return make_float(type, std::bit_cast<float>(static_cast<uint32_t>(bits << (32 - type.bits))));
+  const interp::Scalar value =
+      interp::read_scalar(type, static_cast<const std::byte*>(data.get()) + position * type.bytes());
+  return type.is_float() ? make_float(type, value.real) : make_int(type, value.integer);
 }
 
 Binding constant_binding(DataType dtype, Shape shape, ConstantData data) {

@@ -4,6 +4,7 @@
 
 #include "ir/printer.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tw {
 
@@ -13,9 +14,7 @@ std::string to_string(const Attribute& attribute) {
   if (const auto* text = std::get_if<std::string>(&attribute)) return fmt::format("\"{}\"", *text);
   if (const auto* integers = std::get_if<Shape>(&attribute)) return to_string(*integers);
   std::string list;
-  for (double number : std::get<std::vector<double>>(attribute)) {
-    list += fmt::format("{}{}", list.empty() ? "" : ", ", number);
-  }
+  for (double number : std::get<std::vector<double>>(attribute)) append_item(list, fmt::format("{}", number));
   return "[" + list + "]";
 }
 

@@ -1,11 +1,10 @@
 #include <sstream>
 
 #include "graph/compound.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
-
-void append_item(std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; }
 
 std::string print_compound(ValueId value, const Binding& binding, std::string arguments) {
   if (const auto* branch = step_of<Branch>(binding)) append_item(arguments, to_string(branch->condition));

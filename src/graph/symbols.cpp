@@ -4,12 +4,6 @@
 
 namespace tw {
 
-int64_t count_nodes(const Expr& expr) {
-  int64_t nodes = 0;
-  for_each_expr(expr, [&](const Expr&) { ++nodes; });
-  return nodes;
-}
-
 Expr Symbols::abbreviate(const Expr& dim) {
   constexpr int64_t kMaxNodes = 9;
   if (count_nodes(dim) <= kMaxNodes) return dim;

@@ -9,9 +9,6 @@
 
 namespace tw {
 
-/// The number of nodes in an expression, with shared ones counted at each use.
-int64_t count_nodes(const Expr& expr);
-
 /// What a graph knows of its symbolic dimensions. Each is a dimension of an input, is found as the
 /// graph runs, or is derived from others.
 class Symbols {

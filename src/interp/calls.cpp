@@ -32,9 +32,7 @@ struct Registers {
 
 Action call_symbol(const Extern& call, std::vector<Operand> args, Scalar* out) {
   const auto reals = std::ranges::count_if(call.args, [](const Expr& arg) { return arg.dtype().is_float(); });
-  const auto is_odd = [](const Expr& e) {
-    return e.dtype().is_vector() || (e.dtype().is_float() && e.dtype().bits == 16);
-  };
+  const auto is_odd = [](const Expr& e) { return e.dtype().is_vector() || e.dtype().is_short_float(); };
   const Registers room;
   if (reals > std::ssize(room.reals) || std::ssize(args) - reals > std::ssize(room.integers) ||
       is_odd(call) || std::ranges::any_of(call.args, is_odd)) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "ir/visit.h"
 #include "support/error.h"
 #include "support/integer.h"
 
@@ -117,6 +118,20 @@ std::optional<int64_t> const_int(const Expr& expr) {
 
 bool is_const(const Expr& expr, int64_t value) { return const_int(expr) == value; }
 
+const Expr& unbroadcast(const Expr& expr) {
+  return expr.as<Broadcast>() ? expr.as<Broadcast>()->value : expr;
+}
+
+const Binary* as_binary(const Expr& expr, BinaryOp op) {
+  const auto* node = expr.as<Binary>();
+  return node && node->op == op ? node : nullptr;
+}
+
+Expr operand_of(const Expr& expr, BinaryOp op, int64_t constant) {
+  const Binary* node = as_binary(unbroadcast(expr), op);
+  return node && is_const(node->b, constant) ? node->a : Expr();
+}
+
 int64_t wrap_to(DataType type, int64_t value) {
   if (type.is_bool()) return value != 0 ? 1 : 0;
   const unsigned spare = 64U - type.bits;
@@ -197,6 +212,11 @@ Expr logical_and(const Expr& a, const Expr& b) { return !a ? b : !b ? a : binary
 
 Expr logical_or(const Expr& a, const Expr& b) { return !a ? b : !b ? a : binary(BinaryOp::Or, a, b); }
 
+Expr and_then(const Expr& first, const Expr& then) {
+  return first && then && reads_memory(then) ? if_then_else(first, then, make_bool(false))
+                                             : logical_and(first, then);
+}
+
 Expr logical_not(const Expr& a) {
   if (const auto known = const_int(a)) return make_int(a.dtype(), *known ? 0 : 1);
   const auto* inner = a.as<Call>();
@@ -219,6 +239,12 @@ Expr all_of(const std::vector<Expr>& conds) {
 }
 
 Expr ceil_div(const Expr& a, const Expr& b) { return (a + (b - 1)) / b; }
+
+Expr by_floor_division(const Binary& truncating) {
+  const auto& [op, a, b] = truncating;
+  const Expr quotient = select((a < 0) == (b < 0), a / b, -(-a / b));
+  return op == BinaryOp::TruncDiv ? quotient : a - quotient * b;
+}
 
 Expr element_count(const Shape& shape) {
   Expr count = 1;

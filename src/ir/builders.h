@@ -26,6 +26,13 @@ Expr identity_of(BinaryOp op, DataType type);
 std::optional<int64_t> const_int(const Expr& expr);
 bool is_const(const Expr& expr, int64_t value);
 
+/// The scalar of a `Broadcast`; anything else as it is.
+const Expr& unbroadcast(const Expr& expr);
+/// The node, if `expr` is that operation; otherwise null.
+const Binary* as_binary(const Expr& expr, BinaryOp op);
+/// The left operand, if `expr` is `op` of something and `constant`, or a broadcast of that; otherwise null.
+Expr operand_of(const Expr& expr, BinaryOp op, int64_t constant);
+
 /// `value` reduced to the range of the integer, index or bool `type`.
 int64_t wrap_to(DataType type, int64_t value);
 /// `a op b` on scalars of the integer, index or bool `type`, as expr.h defines it.
@@ -43,6 +50,8 @@ Expr if_then_else(const Expr& cond, Expr a, Expr b);
 /// A null operand counts as absent, which suits guards and masks.
 Expr logical_and(const Expr& a, const Expr& b);
 Expr logical_or(const Expr& a, const Expr& b);
+/// Like `logical_and`, but `then` reads memory only where `first` holds.
+Expr and_then(const Expr& first, const Expr& then);
 Expr logical_not(const Expr& a);
 /// The operands of a tree of `And`s; nothing for a null or true condition.
 std::vector<Expr> conjuncts(const Expr& cond);
@@ -50,6 +59,8 @@ std::vector<Expr> conjuncts(const Expr& cond);
 Expr all_of(const std::vector<Expr>& conds);
 
 Expr ceil_div(const Expr& a, const Expr& b);
+/// A `TruncDiv` or a `TruncMod`, written with the division that rounds down.
+Expr by_floor_division(const Binary& truncating);
 /// The product of the dimensions.
 Expr element_count(const Shape& shape);
 /// The row-major position of `indices` in `shape`.

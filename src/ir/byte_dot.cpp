@@ -10,13 +10,6 @@ namespace {
 
 constexpr int64_t kLowNibbles = 0x0f0f0f0f;
 
-/// The left operand of `expr`, if that is `op` of something and `constant`; otherwise null.
-Expr operand_of(const Expr& expr, BinaryOp op, int64_t constant) {
-  const auto* splat = expr.as<Broadcast>();
-  const auto* node = (splat ? splat->value : expr).as<Binary>();
-  return node && node->op == op && is_const(node->b, constant) ? node->a : Expr();
-}
-
 Expr byte_of(const Expr& word, int64_t n, bool is_signed) {
   if (is_signed) return binary(BinaryOp::Shr, n == 3 ? word : binary(BinaryOp::Shl, word, 24 - 8 * n), 24);
   return binary(BinaryOp::And, n == 0 ? word : binary(BinaryOp::Shr, word, 8 * n), 255);
@@ -31,8 +24,8 @@ Expr word_of(const Expr& byte, int64_t n, bool is_signed) {
 
 /// The words whose bytes number `n` the term multiplies; null where it is something else.
 ByteDot words_of(const Expr& term, int64_t n) {
-  const auto* product = term.as<Binary>();
-  if (!product || product->op != BinaryOp::Mul) return {};
+  const Binary* product = as_binary(term, BinaryOp::Mul);
+  if (!product) return {};
   const bool is_signed = static_cast<bool>(word_of(product->a, n, true));
   return {word_of(product->a, n, is_signed), word_of(product->b, n, true), is_signed};
 }
@@ -54,8 +47,8 @@ Expr formula_of(const ByteDot& dot) {
 
 /// The left and right operands of a sum, or nulls.
 std::pair<Expr, Expr> addends_of(const Expr& expr) {
-  const auto* sum = expr.as<Binary>();
-  return sum && sum->op == BinaryOp::Add ? std::pair(sum->a, sum->b) : std::pair<Expr, Expr>();
+  const Binary* sum = as_binary(expr, BinaryOp::Add);
+  return sum ? std::pair(sum->a, sum->b) : std::pair<Expr, Expr>();
 }
 
 Expr before_saturation(const Expr& pair) {
@@ -77,8 +70,8 @@ Expr nibbles_of(const Expr& word, bool are_high) {
 bool is_nibbles(const Expr& word) { return static_cast<bool>(operand_of(word, BinaryOp::And, kLowNibbles)); }
 
 std::optional<std::pair<Expr, Expr>> as_byte_product(const Expr& expr) {
-  const auto* product = expr.as<Binary>();
-  if (!product || product->op != BinaryOp::Mul || expr.dtype().bits != 32) return std::nullopt;
+  const Binary* product = as_binary(expr, BinaryOp::Mul);
+  if (!product || expr.dtype().bits != 32) return std::nullopt;
   std::pair factors(widened_byte(product->a), widened_byte(product->b));
   if (!factors.first || !factors.second) return std::nullopt;
   return factors;

@@ -11,6 +11,7 @@
 #include "ir/promote.h"
 #include "ir/reflect.h"
 #include "ir/spelling.h"
+#include "support/text.h"
 
 namespace tw::script {
 namespace {
@@ -84,10 +85,6 @@ std::string identifier(std::string name) {
   if (name.empty() || is_digit(name[0])) name.insert(0, "v");
   return std::ranges::count(kReserved, name) ? name + "_" : name;
 }
-
-std::string quoted(const std::string& text) { return fmt::format("{:?}", text); }
-
-void append_item(std::string& list, const std::string& item) { list += list.empty() ? item : ", " + item; }
 
 const std::string& ExprPrinter::name(const Node& node) {
   const auto [entry, is_new] = names_.try_emplace(node);

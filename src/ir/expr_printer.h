@@ -9,9 +9,6 @@ namespace tw::script {
 
 /// `name`, made valid in Python.
 std::string identifier(std::string name);
-std::string quoted(const std::string& text);
-/// Adds to a list that is separated by commas.
-void append_item(std::string& list, const std::string& item);
 
 /// Python's precedence, loosest first.
 enum Level : uint8_t { kOr, kAnd, kNot, kCompare, kSum, kProduct, kUnary, kAtom };

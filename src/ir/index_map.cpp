@@ -4,6 +4,7 @@
 #include "ir/printer.h"
 #include "ir/visit.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tw {
 
@@ -24,8 +25,8 @@ std::string to_string(const IndexMap& map) {
   if (map.is_identity()) return "lambda *indices: indices";
   std::string inputs;
   std::string outputs;
-  for (const Var& input : map.inputs) inputs += (inputs.empty() ? "" : ", ") + to_string(input);
-  for (const Expr& output : map.outputs) outputs += (outputs.empty() ? "" : ", ") + to_string(output);
+  for (const Var& input : map.inputs) append_item(inputs, to_string(input));
+  for (const Expr& output : map.outputs) append_item(outputs, to_string(output));
   return fmt::format("lambda {}: ({}{})", inputs, outputs, map.outputs.size() == 1 ? "," : "");
 }
 

@@ -117,10 +117,11 @@ struct Composed {
   Expr (*unary)(X) = nullptr;
   Expr (*binary)(X, X) = nullptr;
   bool widens = true;  ///< 16-bit floats are computed in float32, and rounded once.
+  bool keeps_integers = false;
 };
 
 constexpr Composed kComposed[] = {
-    {"round", round},
+    {.name = "round", .unary = round, .keeps_integers = true},
     {"exp2", [](X x) { return power(2, x); }},
     {"exp10", [](X x) { return power(10, x); }},
     {"expm1", expm1},
@@ -181,9 +182,9 @@ Operand math_function(std::string_view name, std::vector<Operand> args) {
     if (name == script_name(static_cast<Intrinsic>(op)))
       return apply_intrinsic(static_cast<Intrinsic>(op), args);
   }
-  if (name == "round" && args.size() == 1 && !args[0].shown.is_float()) return args[0];
   for (const Composed& function : kComposed) {
     if (name != function.name) continue;
+    if (function.keeps_integers && args.size() == 1 && !args[0].shown.is_float()) return args[0];
     make_floats(args, name, function.unary ? 1 : 2);
     const DataType type = args[0].shown;
     for (Operand& arg : args) {

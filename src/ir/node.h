@@ -36,6 +36,8 @@ enum class NodeKind : uint8_t {
       BufferInfo,
 };
 
+constexpr bool is_expression(NodeKind kind) { return kind < NodeKind::Store; }
+
 #define TW_FIELDS(...)                            \
   auto fields() { return std::tie(__VA_ARGS__); } \
   auto fields() const { return std::tie(__VA_ARGS__); }

@@ -9,12 +9,10 @@
 #include "ir/reflect.h"
 #include "ir/view.h"
 #include "ir/visit.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
-
-using script::append_item;
-using script::quoted;
 
 std::vector<Var> layout_variables(const Buffer& buffer) { return make_function("", {buffer}, {}).scalars; }
 

@@ -1,5 +1,6 @@
 #include "ir/stmt.h"
 
+#include "ir/builders.h"
 #include "ir/view.h"
 #include "ir/visit.h"
 #include "support/error.h"
@@ -85,11 +86,30 @@ std::vector<Stmt> statements_of(const Stmt& stmt) {
   return stmt ? std::vector{stmt} : std::vector<Stmt>{};
 }
 
-Stmt loop_nest(Block block) {
-  for (BlockAxis& axis : block.axes) {
-    const std::string& name = axis.var.name();
-    axis.value = Var(name.starts_with("v_") ? name.substr(2) : name);
+Stmt unless_empty(Allocate allocation) {
+  return allocation.buffers.empty() ? allocation.body : std::move(allocation);
+}
+
+For as_serial(For loop) {
+  loop.mode = LoopMode::Serial;
+  return loop;
+}
+
+Stmt init_and_body(const Block& block) {
+  if (!block.init) return block.body;
+  Expr is_first = make_bool(true);
+  for (const BlockAxis& axis : block.axes) {
+    if (axis.kind == AxisKind::Reduce) is_first = logical_and(is_first, axis.var == 0);
   }
+  return seq({If{is_first, block.init}, block.body});
+}
+
+Var loop_for(const Var& axis) {
+  return Var(axis.name().starts_with("v_") ? axis.name().substr(2) : axis.name());
+}
+
+Stmt loop_nest(Block block) {
+  for (BlockAxis& axis : block.axes) axis.value = loop_for(axis.var);
   Stmt nest = block;
   for (size_t i = block.axes.size(); i-- > 0;) {
     nest = For{Var::from(block.axes[i].value), block.axes[i].extent, LoopMode::Serial, nest};

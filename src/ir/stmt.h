@@ -110,6 +110,11 @@ constexpr bool is_thread_axis(LoopMode mode) {
   return mode >= LoopMode::ThreadX && mode <= LoopMode::ThreadZ;
 }
 
+/// 0, 1 or 2, for the axis x, y or z of threads.
+constexpr size_t thread_axis(LoopMode mode) {
+  return static_cast<size_t>(mode) - static_cast<size_t>(LoopMode::ThreadX);
+}
+
 /// "serial", "parallel", "vectorized", "unrolled", "blockIdx.x", ..., "threadIdx.z", "vthread".
 std::string_view to_string(LoopMode mode);
 /// The mode for a thread's tag, such as "threadIdx.x". "vthread.x" and "cthread" are virtual threads too.
@@ -220,6 +225,16 @@ Stmt seq(std::vector<Stmt> stmts);
 /// The members of a `Seq`; any other statement alone; nothing for a null one.
 std::vector<Stmt> statements_of(const Stmt& stmt);
 
+/// The allocation, or its body alone if it has no buffers.
+Stmt unless_empty(Allocate allocation);
+
+For as_serial(For loop);
+
+/// What a block does once its axes are bound: its `init` where that is due, and then its body.
+Stmt init_and_body(const Block& block);
+
+/// A new variable for a loop over `axis`.
+Var loop_for(const Var& axis);
 /// Wraps `block` in a new serial loop for each of its axes, and binds the axes to them.
 Stmt loop_nest(Block block);
 

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
@@ -31,9 +32,9 @@ std::string to_string(DataType type) {
 }
 
 DataType parse_dtype(std::string_view text) {
-  std::string known;
+  std::vector<std::string> known;
   for (const auto& [name, scalar] : kNames) {
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", name);
+    known.emplace_back(name);
     if (text == name) return scalar;
     if (!text.starts_with(name) || text[name.size()] != 'x') continue;
     int64_t lanes = 0;
@@ -43,7 +44,8 @@ DataType parse_dtype(std::string_view text) {
       return scalar.with_lanes(lanes);
     }
   }
-  fail(ErrorKind::Value, "unknown data type '{}'; the types are {}", text, known);
+  fail(ErrorKind::Value, "unknown data type '{}'{}; the types are {}", text, suggestion(text, known),
+       joined(known));
 }
 
 }  // namespace tw

@@ -25,6 +25,7 @@ struct DataType {
   constexpr bool is_bool() const { return code == TypeCode::Bool; }
   constexpr bool is_index() const { return code == TypeCode::Index; }
   constexpr bool is_float() const { return code == TypeCode::Float || code == TypeCode::BFloat; }
+  constexpr bool is_short_float() const { return is_float() && bits == 16; }
   constexpr bool is_handle() const { return code == TypeCode::Handle; }
   constexpr bool is_integer() const { return !is_float() && !is_bool() && !is_handle(); }
   constexpr bool is_unsigned() const { return code == TypeCode::UInt || is_bool(); }

@@ -44,8 +44,7 @@ int64_t count_placeholders(std::string_view message) {
 
 class Verifier {
  public:
-  explicit Verifier(const PrimFunc& func, bool checks_scopes = true)
-      : func_(func), checks_scopes_(checks_scopes) {}
+  explicit Verifier(const PrimFunc& func) : func_(func) {}
 
   void run_on(const Node& node) {
     only_ = node;
@@ -54,7 +53,7 @@ class Verifier {
       static_cast<Node&>(handle) = node;
       visit(handle);
     };
-    node.kind() < NodeKind::Store ? visit_as(Expr()) : visit_as(Stmt());
+    is_expression(node.kind()) ? visit_as(Expr()) : visit_as(Stmt());
   }
 
   void run() {
@@ -84,7 +83,7 @@ class Verifier {
   }
 
   bool is_skipped(const Node& node) const { return only_ && !node.same_as(only_); }
-  bool is_in_scope(const Node& node) const { return !checks_scopes_ || in_scope_.contains(node); }
+  bool is_in_scope(const Node& node) const { return only_ || in_scope_.contains(node); }
 
   void define(const Var& var) {
     expect(bool{var}, "a variable is missing");
@@ -308,7 +307,6 @@ class Verifier {
   }
 
   const PrimFunc& func_;
-  bool checks_scopes_;
   Node only_;  ///< If not null, the one node to check.
   NodeSet<Node> in_scope_;
   Expr expr_;  ///< The innermost expression and statement that are being checked.
@@ -319,8 +317,6 @@ class Verifier {
 
 void verify(const PrimFunc& func) { Verifier(func).run(); }
 
-void verify_node(const Node& node) { Verifier({}, false).run_on(node); }
-
-void verify_types(const PrimFunc& func) { Verifier(func, false).run(); }
+void verify_node(const Node& node) { Verifier(PrimFunc{}).run_on(node); }
 
 }  // namespace tw

@@ -12,7 +12,4 @@ void verify(const PrimFunc& func);
 /// scope.
 void verify_node(const Node& node);
 
-/// The same for all of a function, but that it may use variables and buffers that it does not define.
-void verify_types(const PrimFunc& func);
-
 }  // namespace tw

@@ -96,6 +96,8 @@ void for_each_child(const Stmt& stmt, ExprVisitor visit_expr, StmtVisitor visit_
 
 void for_each_child(const Stmt& stmt, StmtVisitor visit) { visit_fields(stmt, kIgnore, visit); }
 
+void for_each_operand(const Stmt& stmt, ExprVisitor visit) { visit_fields(stmt, visit, kIgnore); }
+
 Expr map_children(const Expr& expr, ExprRewriter rewrite) { return map_fields(expr, rewrite, kKeep); }
 
 Stmt map_children(const Stmt& stmt, ExprRewriter rewrite_expr, StmtRewriter rewrite_stmt) {
@@ -103,6 +105,8 @@ Stmt map_children(const Stmt& stmt, ExprRewriter rewrite_expr, StmtRewriter rewr
 }
 
 Stmt map_children(const Stmt& stmt, StmtRewriter rewrite) { return map_fields(stmt, kKeep, rewrite); }
+
+Stmt map_operands(const Stmt& stmt, ExprRewriter rewrite) { return map_fields(stmt, rewrite, kKeep); }
 
 void for_each_expr(const Expr& root, ExprVisitor visit) {
   if (!root) return;
@@ -119,6 +123,44 @@ void for_each_stmt(const Stmt& root, StmtVisitor visit) {
   if (!root) return;
   visit(root);
   for_each_child(root, [&](const Stmt& child) { for_each_stmt(child, visit); });
+}
+
+bool any_expr(const Expr& root, ExprTest test) {
+  if (!root) return false;
+  if (test(root)) return true;
+  bool found = false;
+  for_each_child(root, [&](const Expr& child) { found = found || any_expr(child, test); });
+  return found;
+}
+
+bool any_expr(const Stmt& root, ExprTest test) {
+  bool found = false;
+  const auto descend = [&](const auto& child) { found = found || any_expr(child, test); };
+  for_each_child(root, descend, descend);
+  return found;
+}
+
+bool any_stmt(const Stmt& root, StmtTest test) {
+  if (!root) return false;
+  if (test(root)) return true;
+  bool found = false;
+  for_each_child(root, [&](const Stmt& child) { found = found || any_stmt(child, test); });
+  return found;
+}
+
+bool holds_any(const Expr& root, NodeKind kind) {
+  return any_expr(root, [&](const Expr& e) { return e.kind() == kind; });
+}
+
+bool holds_any(const Stmt& root, NodeKind kind) {
+  const auto is_of_kind = [&](const Node& node) { return node.kind() == kind; };
+  return is_expression(kind) ? any_expr(root, is_of_kind) : any_stmt(root, is_of_kind);
+}
+
+int64_t count_nodes(const Expr& root) {
+  int64_t nodes = 0;
+  for_each_expr(root, [&](const Expr&) { ++nodes; });
+  return nodes;
 }
 
 Expr rewrite_exprs(const Expr& root, ExprRewriter rewrite) {
@@ -150,16 +192,11 @@ std::vector<Expr> substitute(std::vector<Expr> roots, const VarMap& values) {
 }
 
 bool uses(const Expr& root, const Var& var) {
-  bool found = false;
-  for_each_expr(root, [&](const Expr& e) { found = found || e.same_as(var); });
-  return found;
+  return any_expr(root, [&](const Expr& e) { return e.same_as(var); });
 }
 
 bool uses_any(const Expr& root, const NodeSet<Var>& vars) {
-  bool found = false;
-  for_each_expr(root,
-                [&](const Expr& e) { found = found || (e.as<Variable>() && vars.contains(Var::from(e))); });
-  return found;
+  return any_expr(root, [&](const Expr& e) { return e.as<Variable>() && vars.contains(Var::from(e)); });
 }
 
 std::vector<Var> variables_in(const Expr& root) {
@@ -181,7 +218,7 @@ std::vector<Var> free_variables(const Stmt& root) {
       if constexpr (std::is_same_v<Field, Var>) seen.insert(field);
     };
     dispatch(stmt, [&](const auto& node) { for_each_field(node, define); });
-    for_each_child(stmt, [&](const Expr& child) { for_each_expr(child, note); }, kIgnore);
+    for_each_operand(stmt, [&](const Expr& operand) { for_each_expr(operand, note); });
     if (!stmt.as<Allocate>()) return;
     for (const Buffer& buffer : stmt.as<Allocate>()->buffers) {
       for (const Expr& dim : buffer->shape) for_each_expr(dim, note);
@@ -190,14 +227,17 @@ std::vector<Var> free_variables(const Stmt& root) {
   return vars;
 }
 
-bool reads_memory(const Expr& root) {
-  bool found = false;
-  for_each_expr(root,
-                [&](const Expr& e) { found = found || e.as<Load>() || e.as<Address>() || is_impure(e); });
-  return found;
+void add_free_scalars(PrimFunc& func) {
+  for (const Var& var : free_variables(func.body)) {
+    if (!contains(func.scalars, var)) func.scalars.push_back(var);
+  }
 }
 
-bool has_effects(const Expr& root) { return has_effects(Stmt(Evaluate{root})); }
+bool reads_memory(const Expr& root) {
+  return any_expr(root, [](const Expr& e) { return e.as<Load>() || e.as<Address>() || is_impure(e); });
+}
+
+bool has_effects(const Expr& root) { return any_expr(root, &is_impure); }
 
 bool has_effects(const Stmt& root) {
   bool found = false;
@@ -243,9 +283,11 @@ std::vector<Buffer> free_buffers(const Stmt& root) {
   for_each_stmt(root, [&](const Stmt& stmt) {
     if (const auto* own = stmt.as<Allocate>()) seen.insert(own->buffers.begin(), own->buffers.end());
   });
-  redirect_accesses(root, [&](Buffer& buffer, std::vector<Expr>&) {
-    if (seen.insert(buffer).second) buffers.push_back(buffer);
-  });
+  const auto note = [&](const auto*... accesses) {
+    ((accesses && seen.insert(accesses->buffer).second ? buffers.push_back(accesses->buffer) : void()), ...);
+  };
+  for_each_expr(root, [&](const Expr& e) { note(e.as<Load>(), e.as<Offset>(), e.as<Address>()); });
+  for_each_stmt(root, [&](const Stmt& stmt) { note(stmt.as<Store>(), stmt.as<Prefetch>()); });
   return buffers;
 }
 

@@ -11,20 +11,35 @@ using ExprRewriter = FunctionRef<Expr(const Expr&)>;
 using StmtRewriter = FunctionRef<Stmt(const Stmt&)>;
 using ExprVisitor = FunctionRef<void(const Expr&)>;
 using StmtVisitor = FunctionRef<void(const Stmt&)>;
+using ExprTest = FunctionRef<bool(const Expr&)>;
+using StmtTest = FunctionRef<bool(const Stmt&)>;
 using VarMap = NodeMap<Var, Expr>;
 
 void for_each_child(const Expr& expr, ExprVisitor visit);
 void for_each_child(const Stmt& stmt, ExprVisitor visit_expr, StmtVisitor visit_stmt);
 void for_each_child(const Stmt& stmt, StmtVisitor visit);
+/// The operands of a statement are the expressions among its children.
+void for_each_operand(const Stmt& stmt, ExprVisitor visit);
 
 Expr map_children(const Expr& expr, ExprRewriter rewrite);
 Stmt map_children(const Stmt& stmt, ExprRewriter rewrite_expr, StmtRewriter rewrite_stmt);
 Stmt map_children(const Stmt& stmt, StmtRewriter rewrite);
+Stmt map_operands(const Stmt& stmt, ExprRewriter rewrite);
 
 /// Every node, parents first.
 void for_each_expr(const Expr& root, ExprVisitor visit);
 void for_each_expr(const Stmt& root, ExprVisitor visit);
 void for_each_stmt(const Stmt& root, StmtVisitor visit);
+
+/// Whether some node passes the test, or is of that kind. The search ends at the first.
+bool any_expr(const Expr& root, ExprTest test);
+bool any_expr(const Stmt& root, ExprTest test);
+bool any_stmt(const Stmt& root, StmtTest test);
+bool holds_any(const Expr& root, NodeKind kind);
+bool holds_any(const Stmt& root, NodeKind kind);
+
+/// A node that is shared counts at each use.
+int64_t count_nodes(const Expr& root);
 
 /// Every node, children first. `rewrite` sees a node whose children have been rewritten.
 Expr rewrite_exprs(const Expr& root, ExprRewriter rewrite);
@@ -42,6 +57,8 @@ bool uses_any(const Expr& root, const NodeSet<Var>& vars);
 std::vector<Var> variables_in(const Expr& root);
 /// The variables that a statement uses, in its allocations' shapes too, and does not define; in that order.
 std::vector<Var> free_variables(const Stmt& root);
+/// Adds to the scalars of `func` the free variables of its body that are none yet.
+void add_free_scalars(PrimFunc& func);
 /// Whether the value may depend on memory: it loads, or calls a function with an address or with effects.
 bool reads_memory(const Expr& root);
 /// Whether it makes a call that is not pure, apart from those that implement tensor intrinsics.

@@ -48,7 +48,7 @@ Stmt compact(const Stmt& stmt, const Analyzer& facts, std::vector<LoopRange> thr
         }
         buffer = smaller;
       });
-  return allocation.buffers.empty() ? allocation.body : allocation;
+  return unless_empty(allocation);
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ Stmt overlap(For loop, const Stages& stages) {
     return is_const(exists, 1) ? own : If{exists, own};
   };
   const Stmt use = relocate(seq(stages.uses), parts);
-  loop.body = seq({fill_for(loop.var + 1), stages.others.empty() ? use : Allocate{stages.others, use}});
+  loop.body = seq({fill_for(loop.var + 1), unless_empty({stages.others, use})});
   halves.body = seq({fill_for(0), loop});
   return halves;
 }

@@ -1,5 +1,6 @@
 #include "ir/visit.h"
 #include "lower/passes.h"
+#include "schedule/nests.h"
 
 namespace tw {
 namespace {
@@ -24,9 +25,7 @@ Stmt expand(const Prefetch& box, int64_t line_bytes) {
   };
   for (size_t d = 0; d < first; ++d) sweep(hint.indices[d], box.extents[d], 1);
   sweep(hint.indices.back(), simplify(ceil_div(run, step)), step);
-  Stmt nest = hint;
-  for (size_t i = loops.size(); i-- > 0;) nest = For{loops[i].var, loops[i].extent, LoopMode::Serial, nest};
-  return nest;
+  return wrap(std::move(loops), hint);
 }
 
 }  // namespace

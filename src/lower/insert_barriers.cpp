@@ -55,10 +55,7 @@ class Synchronizer {
   bool is_barrier(const Stmt& stmt) const { return stmt.as<Barrier>() && stmt.as<Barrier>()->rank <= rank_; }
 
   std::vector<Touch> touches_in(const Stmt& stmt, const Analyzer& facts, const For* carrier = nullptr) const {
-    bool is_shared_out = threads_.empty();
-    for_each_stmt(stmt, [&](const Stmt& s) {
-      is_shared_out = is_shared_out || (s.as<For>() && is_thread_axis(s.as<For>()->mode));
-    });
+    const bool is_shared_out = threads_.empty() || any_stmt(stmt, &as_thread_loop);
     std::vector<Touch> found;
     for (Access& access : collect_accesses(stmt, facts, buffers_)) {
       access.loops.insert(access.loops.end(), threads_.begin(), threads_.end());

@@ -2,7 +2,7 @@
 
 #include "ir/verify.h"
 #include "ir/visit.h"
-#include "lower/dsp.h"
+#include "lower/dsp/passes.h"
 #include "lower/passes.h"
 #include "lower/pipeline_loops.h"
 #include "lower/rewriting.h"
@@ -52,7 +52,7 @@ void refuse_conflicting_lanes(PrimFunc func) {
   func.body = sink_allocations(rewrite_bottom_up(func.body, [](const Stmt& stmt) -> Stmt {
     const auto* loop = stmt.as<For>();
     if (!loop || loop->mode == LoopMode::Vectorized) return stmt;
-    return For{loop->var, loop->extent, LoopMode::Serial, loop->body, loop->annotations};
+    return as_serial(*loop);
   }));
   refuse_conflicts(func);
 }

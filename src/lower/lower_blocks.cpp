@@ -10,15 +10,13 @@ Stmt lower_blocks(const Stmt& root) {
     const auto* block = stmt.as<Block>();
     if (!block) return stmt;
     VarMap values;
-    Expr is_first = make_bool(true);
     Analyzer domain;
     for (const BlockAxis& axis : block->axes) {
       domain.bind(axis.var, axis.extent);
       if (!reads_memory(axis.value)) values[axis.var] = axis.value;
-      if (axis.kind == AxisKind::Reduce) is_first = logical_and(is_first, axis.var == 0);
     }
     // Only here is the range of each axis known, whatever becomes of the guards that keep it.
-    Stmt body = seq({block->init ? Stmt(If{is_first, block->init}) : Stmt(), block->body});
+    Stmt body = init_and_body(*block);
     body = substitute_with_buffers(simplify_statements(body, domain), values);
     for (const BlockAxis& axis : block->axes) {
       if (!values.contains(axis.var)) body = Let{axis.var, axis.value, body};

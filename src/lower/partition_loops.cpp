@@ -16,11 +16,7 @@ constexpr int kMaxNestedCuts = 4;
 /// A symbolic cut puts its clamped point into every index, which later cuts would clamp again.
 constexpr int64_t kMaxSymbolicNodes = 20;
 
-bool is_short(const Expr& expr) {
-  int64_t nodes = 0;
-  for_each_expr(expr, [&](const Expr&) { ++nodes; });
-  return nodes <= kMaxSymbolicNodes;
-}
+bool is_short(const Expr& expr) { return count_nodes(expr) <= kMaxSymbolicNodes; }
 
 using TestRewriter = FunctionRef<Expr(const Expr& test, const std::vector<LoopRange>& loops)>;
 
@@ -171,10 +167,8 @@ Stmt partition(const Stmt& stmt, const Analyzer& facts, Partition which, int cut
 }  // namespace
 
 Stmt partition_loops(const Stmt& root, Partition which, const Analyzer& facts) {
-  bool has_any = false;
-  for_each_stmt(root,
-                [&](const Stmt& s) { has_any = has_any || (s.as<For>() && is_chosen(*s.as<For>(), which)); });
-  return has_any ? partition(root, facts, which, 0, true) : root;
+  const auto is_cut = [&](const Stmt& s) { return s.as<For>() && is_chosen(*s.as<For>(), which); };
+  return any_stmt(root, is_cut) ? partition(root, facts, which, 0, true) : root;
 }
 
 }  // namespace tw

@@ -162,9 +162,7 @@ Stmt keep_steps_whole(const Stmt& root) {
 
 Stmt map_pipelines(const Stmt& root, const Analyzer& facts,
                    FunctionRef<Stmt(Pipeline&, const Analyzer&)> build) {
-  bool has_any = false;
-  for_each_stmt(root, [&](const Stmt& stmt) { has_any = has_any || is_pipelined(stmt); });
-  return has_any ? rewrite(root, facts, build) : root;
+  return any_stmt(root, &is_pipelined) ? rewrite(root, facts, build) : root;
 }
 
 }  // namespace tw

@@ -103,7 +103,7 @@ Stmt build(Pipeline& pipeline, const Analyzer& facts, std::vector<std::string>& 
   result.body = pipeline.turns(0, loop.extent + pipeline.last_stage(), seq(turn));
   for (int64_t queue = 0; queue < std::ssize(dmas); ++queue)
     result.body = seq({result.body, copy_call(CopyCall::Wait, {queue, 0})});
-  return result.buffers.empty() ? result.body : result;
+  return unless_empty(result);
 }
 
 }  // namespace

@@ -6,18 +6,14 @@
 namespace tw {
 namespace {
 
-bool must_be_evaluated(const Expr& expr) {
-  bool found = has_effects(expr);
-  for_each_expr(expr, [&](const Expr& e) { found = found || e.as<Checked>(); });
-  return found;
-}
+bool must_be_evaluated(const Expr& expr) { return has_effects(expr) || holds_any(expr, NodeKind::Checked); }
 
 Stmt evaluate(const Expr& expr) { return must_be_evaluated(expr) ? Stmt(Evaluate{expr}) : Stmt(); }
 
 Stmt without_unused_buffers(Allocate allocation) {
   const std::vector<Buffer> used = free_buffers(allocation.body);
   std::erase_if(allocation.buffers, [&](const Buffer& buffer) { return !contains(used, buffer); });
-  return allocation.buffers.empty() ? allocation.body : allocation;
+  return unless_empty(allocation);
 }
 
 }  // namespace

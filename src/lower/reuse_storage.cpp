@@ -192,7 +192,7 @@ class Planner {
     });
     allocation.body = take_allocations(allocation.body, depth);
     open_.resize(outer);
-    return allocation.buffers.empty() ? allocation.body : allocation;
+    return unless_empty(allocation);
   }
 
   void record(const Step& step, int depth) {

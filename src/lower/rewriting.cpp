@@ -25,6 +25,14 @@ Stmt map_children_with_facts(const Stmt& stmt, const Analyzer& facts,
   return map_children(stmt, [&](const Stmt& child) { return rewrite(child, facts); });
 }
 
+Stmt rewrite_operands_with_facts(const Stmt& root, const Analyzer& facts,
+                                 FunctionRef<Expr(const Expr&, const Analyzer&)> rewrite) {
+  const Stmt inner = map_children_with_facts(root, facts, [&](const Stmt& child, const Analyzer& inside) {
+    return rewrite_operands_with_facts(child, inside, rewrite);
+  });
+  return map_operands(inner, [&](const Expr& operand) { return rewrite(operand, facts); });
+}
+
 Analyzer facts_of(const PrimFunc& func) {
   Analyzer facts;
   for (const Buffer& buffer : func.buffers) {
@@ -46,10 +54,13 @@ void add_note(std::vector<std::string>& notes, std::string text) {
   if (std::ranges::find(notes, text) == notes.end()) notes.push_back(std::move(text));
 }
 
-bool holds_any(const Stmt& root, NodeKind kind) {
-  bool found = false;
-  for_each_stmt(root, [&](const Stmt& stmt) { found = found || stmt.kind() == kind; });
-  return found;
+const For* as_thread_loop(const Stmt& stmt) {
+  const auto* loop = stmt.as<For>();
+  return loop && is_thread_axis(loop->mode) ? loop : nullptr;
+}
+
+bool is_shared_by_threads(const Buffer& buffer) {
+  return buffer->scope.rank == ScopeRank::Shared || buffer->scope.rank == ScopeRank::Warp;
 }
 
 bool touches(const Stmt& root, const Buffer& buffer) {

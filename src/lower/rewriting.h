@@ -10,6 +10,10 @@ namespace tw {
 Stmt map_children_with_facts(const Stmt& stmt, const Analyzer& facts,
                              FunctionRef<Stmt(const Stmt&, const Analyzer&)> rewrite);
 
+/// Rebuilds `root`, giving `rewrite` the operands of every statement with the facts that hold there.
+Stmt rewrite_operands_with_facts(const Stmt& root, const Analyzer& facts,
+                                 FunctionRef<Expr(const Expr&, const Analyzer&)> rewrite);
+
 /// What holds in the whole of a function: no dimension of a parameter is negative.
 Analyzer facts_of(const PrimFunc& func);
 
@@ -19,8 +23,11 @@ Stmt with_pragmas(const Annotations& annotations, Stmt body);
 /// Adds a line to `notes`, unless it is there.
 void add_note(std::vector<std::string>& notes, std::string text);
 
-/// Whether some statement in `root` is of that kind.
-bool holds_any(const Stmt& root, NodeKind kind);
+/// The statement, if it is a loop over an axis of threads; otherwise null.
+const For* as_thread_loop(const Stmt& stmt);
+
+/// Whether the buffer belongs to a block or to a warp.
+bool is_shared_by_threads(const Buffer& buffer);
 
 /// Whether `root` reads or writes `buffer`.
 bool touches(const Stmt& root, const Buffer& buffer);

@@ -17,13 +17,8 @@ Expr simplify_around_calls(const Expr& expr, const Analyzer& facts) {
 }
 
 bool is_short_index(const Expr& value) {
-  int64_t nodes = 0;
-  bool may_fail = false;
-  for_each_expr(value, [&](const Expr& e) {
-    ++nodes;
-    may_fail = may_fail || e.as<Checked>();
-  });
-  return value.dtype().is_index() && nodes <= kMaxInlinedNodes && !may_fail && !reads_memory(value);
+  return value.dtype().is_index() && count_nodes(value) <= kMaxInlinedNodes &&
+         !holds_any(value, NodeKind::Checked) && !reads_memory(value);
 }
 
 Stmt simplify_loop(For loop, const Analyzer& facts) {
@@ -60,11 +55,8 @@ Stmt simplify_statements(const Stmt& root, const Analyzer& facts) {
     return simplify_statements(substitute_with_buffers(let->body, {{let->var, let->value}}), facts);
   }
 
-  const Stmt result =
-      map_children_with_facts(map_children(
-                                  root, [&](const Expr& expr) { return simplify_around_calls(expr, facts); },
-                                  [](const Stmt& child) { return child; }),
-                              facts, &simplify_statements);
+  const Stmt own = map_operands(root, [&](const Expr& expr) { return simplify_around_calls(expr, facts); });
+  const Stmt result = map_children_with_facts(own, facts, &simplify_statements);
   const auto* check = result.as<Assert>();
   const auto* allocation = result.as<Allocate>();
   return (check && is_const(check->cond, 1)) || (allocation && !allocation->body) ? Stmt() : result;

@@ -50,10 +50,9 @@ bool fills_before_reading(const Stmt& body, const Buffer& buffer, const Analyzer
   const std::vector<Stmt> stmts = statements_of(body);
   const auto producer = std::ranges::find_if(stmts, [&](const Stmt& s) { return touches(s, buffer); });
   if (producer == stmts.end()) return false;
-  bool is_conditional = false;  // In ways that an access does not show.
-  for_each_stmt(*producer, [&](const Stmt& s) {
-    is_conditional = is_conditional || (s.as<Block>() && s.as<Block>()->init) || s.as<While>();
-  });
+  // In ways that an access does not show.
+  const bool is_conditional = any_stmt(
+      *producer, [](const Stmt& s) { return (s.as<Block>() && s.as<Block>()->init) || s.as<While>(); });
   const std::vector<Access> first = collect_accesses(*producer, facts, {buffer});
   const auto box = first.size() == 1 && first[0].is_write && !is_conditional ? box_filled_by(first[0], facts)
                                                                              : std::nullopt;
@@ -113,7 +112,7 @@ Stmt sink_allocations(const Stmt& root) {
       rest.buffers.push_back(buffer);
     }
   }
-  return rest.buffers.empty() ? rest.body : rest;
+  return unless_empty(rest);
 }
 
 }  // namespace tw

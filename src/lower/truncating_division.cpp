@@ -16,14 +16,8 @@ Expr truncate_in(const Expr& expr, const Analyzer& facts) {
   return division;
 }
 
-Stmt truncate_under(const Stmt& stmt, const Analyzer& facts) {
-  return map_children(
-      map_children_with_facts(stmt, facts, &truncate_under),
-      [&](const Expr& expr) { return truncate_in(expr, facts); }, [](const Stmt& child) { return child; });
-}
-
 }  // namespace
 
-Stmt use_truncating_division(const Stmt& root) { return truncate_under(root, {}); }
+Stmt use_truncating_division(const Stmt& root) { return rewrite_operands_with_facts(root, {}, &truncate_in); }
 
 }  // namespace tw

@@ -62,19 +62,13 @@ class Widener {
 
   Expr mask_of(const Expr& guard) { return guard ? broadcast(widen(guard, {}), lanes_) : guard; }
 
-  /// `cond` is evaluated only where `guard` holds.
-  static Expr narrowed(const Expr& guard, const Expr& cond) {
-    return guard && reads_memory(cond) ? if_then_else(guard, cond, make_bool(false))
-                                       : logical_and(guard, cond);
-  }
-
   Expr any_lane(const Expr& guard) {
     if (facts_.can_prove(substitute(guard, {{lane_, 0}}))) return make_bool(true);
     return ReduceLanes{BinaryOp::Or, mask_of(guard)};
   }
 
   Stmt widen_where(const Stmt& body, const Expr& outer_guard, const Expr& cond) {
-    const Expr guard = narrowed(outer_guard, cond);
+    const Expr guard = and_then(outer_guard, cond);
     const Expr any = any_lane(guard);
     return is_const(any, 1) ? widen(body, guard) : If{any, widen(body, guard)};
   }
@@ -162,7 +156,7 @@ class Widener {
                     broadcast(widen(choice.b, guard), lanes_), choice.lazy};
     }
     const auto side = [&](const Expr& value, const Expr& cond) {
-      const Expr chosen = narrowed(guard, cond);
+      const Expr chosen = and_then(guard, cond);
       Expr wide = broadcast(widen(value, chosen), lanes_);
       return has_scalar_hazard(wide) ? if_then_else(any_lane(chosen), wide, make_int(wide.dtype(), 0)) : wide;
     };
@@ -172,11 +166,8 @@ class Widener {
 
   /// Whether `expr` does something that no mask holds back, and that is valid only if some lane wants it.
   static bool has_scalar_hazard(const Expr& expr) {
-    bool found = false;
-    for_each_expr(expr, [&](const Expr& e) {
-      found = found || e.as<Checked>() || (e.as<Load>() && !e.dtype().is_vector());
-    });
-    return found;
+    return any_expr(
+        expr, [](const Expr& e) { return e.as<Checked>() || (e.as<Load>() && !e.dtype().is_vector()); });
   }
 
   Var lane_;
@@ -243,8 +234,7 @@ Stmt vectorize(const Stmt& stmt, const Analyzer& facts, std::vector<Buffer> own,
       return with_pragmas(loop->annotations,
                           Widener(*loop, facts, own, notes).widen(without_lane_else(*loop), {}));
     add_note(notes, fmt::format("the loop `{}` stays scalar, since {}", loop->var, reason));
-    return vectorize(For{loop->var, loop->extent, LoopMode::Serial, loop->body, loop->annotations}, facts,
-                     own, notes);
+    return vectorize(as_serial(*loop), facts, own, notes);
   }
   if (loop && (loop->mode == LoopMode::Parallel || is_bound(loop->mode))) own.clear();
   if (const auto* allocation = stmt.as<Allocate>()) {
@@ -267,7 +257,7 @@ Stmt without_vector_loops(const Stmt& root) {
   return rewrite_bottom_up(root, [](const Stmt& stmt) -> Stmt {
     const auto* loop = stmt.as<For>();
     if (!loop || loop->mode != LoopMode::Vectorized) return stmt;
-    return For{loop->var, loop->extent, LoopMode::Serial, loop->body, loop->annotations};
+    return as_serial(*loop);
   });
 }
 

@@ -34,12 +34,10 @@ class Interleaver {
 
  private:
   bool varies(const Expr& root) const {
-    bool found = has_effects(root);
-    for_each_expr(root, [&](const Expr& e) {
-      found = found || varying_.contains(e) || (e.as<Load>() && varying_.contains(e.as<Load>()->buffer)) ||
-              (e.as<Address>() && varying_.contains(e.as<Address>()->buffer));
-    });
-    return found;
+    const auto is_varying = [&](const auto* access) { return access && varying_.contains(access->buffer); };
+    return has_effects(root) || any_expr(root, [&](const Expr& e) {
+             return varying_.contains(e) || is_varying(e.as<Load>()) || is_varying(e.as<Address>());
+           });
   }
 
   /// Whether each thread must run `stmt` as a whole. With `is_whole`, any part of it counts.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "codegen/threads.h"
 #include "ir/visit.h"
 #include "lower/passes.h"
+#include "lower/threads_on_cpu.h"
 #include "schedule/schedule.h"
 
 namespace tw {
@@ -24,10 +24,10 @@ bool has_schedule(const PrimFunc& func) {
 /// Checks the loops that a user has marked, and turns a GPU's threads into plain loops. Threads may conflict
 /// across a barrier, so the check comes between the two steps.
 PrimFunc checked_for_cpu(PrimFunc func) {
-  func.body = codegen::split_at_barriers(func.body);
+  func.body = split_at_barriers(func.body);
   if (has_schedule(func)) func.body = sink_allocations(func.body);
   refuse_conflicts(func);
-  func.body = codegen::unbind_threads(func.body);
+  func.body = unbind_threads(func.body);
   return func;
 }
 
@@ -36,7 +36,7 @@ PrimFunc checked_for_cpu(PrimFunc func) {
 ScheduledKernel prepare_given_kernel(const PrimFunc& func, const Target& target, bool schedule,
                                      const Decisions& decisions) {
   ScheduledKernel as_given{checked_for_cpu(func), std::vector<IndexMap>(func.buffers.size())};
-  if (target.is_gpu()) as_given.func.body = codegen::give_memory_to_threads(func.body);
+  if (target.is_gpu()) as_given.func.body = give_memory_to_threads(func.body);
   if (!schedule || has_schedule(func)) return as_given;
   const auto is_laid_out = [](const Buffer& buffer) {
     return !buffer->strides.empty() || buffer->elem_offset;

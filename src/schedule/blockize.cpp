@@ -44,14 +44,11 @@ Stmt to_wrappers(const Stmt& root) {
     Block wrapper{.name = block->name, .body = block->body, .annotations = block->annotations};
     if (!is_wrapper(wrapper)) return stmt;
     VarMap values;
-    Expr is_first = make_bool(true);
     for (const BlockAxis& axis : block->axes) {
       if (reads_memory(axis.value)) return stmt;
       values[axis.var] = axis.value;
-      if (axis.kind == AxisKind::Reduce) is_first = logical_and(is_first, axis.var == 0);
     }
-    wrapper.body =
-        substitute(seq({block->init ? Stmt(If{is_first, block->init}) : Stmt(), block->body}), values);
+    wrapper.body = substitute(init_and_body(*block), values);
     return block->where ? Stmt(If{block->where, wrapper}) : wrapper;
   });
 }

@@ -40,11 +40,10 @@ Stmt without_leftovers(const Stmt& root) {
     if (const auto* block = stmt.as<Block>()) return block->body || block->init ? stmt : Stmt();
     const auto* allocation = stmt.as<Allocate>();
     if (!allocation) return stmt;
-    NodeSet<Buffer> used;
-    redirect_accesses(stmt, [&](Buffer& buffer, std::vector<Expr>&) { used.insert(buffer); });
+    const std::vector<Buffer> used = free_buffers(allocation->body);
     Allocate kept = *allocation;
-    std::erase_if(kept.buffers, [&](const Buffer& buffer) { return !used.contains(buffer); });
-    return kept.buffers.empty() ? kept.body : kept;
+    std::erase_if(kept.buffers, [&](const Buffer& buffer) { return !contains(used, buffer); });
+    return unless_empty(kept);
   });
 }
 

@@ -12,10 +12,6 @@ Stmt wrap(std::vector<For> loops, Stmt body) {
   return body;
 }
 
-Var loop_for(const Var& axis) {
-  return Var(axis.name().starts_with("v_") ? axis.name().substr(2) : axis.name());
-}
-
 std::pair<Block, std::vector<Expr>> block_over(const BlockName& name, const Shape& shape) {
   Block block{name};
   std::vector<Expr> axes;

@@ -17,9 +17,6 @@ inline const char* unit_loops_text(bool are_preserved) {
   return are_preserved ? ", preserve_unit_loops=True" : "";
 }
 
-/// A new variable for a loop over `axis`.
-Var loop_for(const Var& axis);
-
 /// A block with new spatial axes of the extents in `shape`, and no body; and those axes.
 std::pair<Block, std::vector<Expr>> block_over(const BlockName& name, const Shape& shape);
 

@@ -62,9 +62,8 @@ void Schedule::pad_einsum(const BlockName& block, const std::vector<int64_t>& mu
       has_term = logical_and(has_term, axis.var < old.axes[i].extent);
     }
   }
-  for_each_expr(site.stmt, [&](const Expr& expr) {
-    if (expr.as<Checked>() || expr.as<Extern>()) edit.refuse(site.stmt, "the block may fail on the padding");
-  });
+  if (holds_any(site.stmt, NodeKind::Checked) || holds_any(site.stmt, NodeKind::Extern))
+    edit.refuse(site.stmt, "the block may fail on the padding");
   if (!is_const(has_term, 1)) {
     const Buffer& result = production.results[0];
     const Expr term = select(has_term, production.term, identity_of(*production.op, result->dtype));

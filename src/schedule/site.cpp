@@ -32,10 +32,8 @@ void find_sites(const Stmt& stmt, Site around, std::vector<Site>& found) {
 
 bool is_wrapper(const Stmt& stmt) {
   const auto* block = stmt.as<Block>();
-  if (!block || !block->axes.empty() || block->where || block->init) return false;
-  bool has_block = false;
-  for_each_stmt(block->body, [&](const Stmt& inner) { has_block = has_block || inner.as<Block>(); });
-  return has_block;
+  return block && block->axes.empty() && !block->where && !block->init &&
+         holds_any(block->body, NodeKind::Block);
 }
 
 std::optional<size_t> Site::depth_of(const Var& var) const {
@@ -98,14 +96,17 @@ std::vector<Site> sites_of(const Stmt& body) {
 }
 
 const Site& locate(const std::vector<Site>& sites, const std::string& block, const std::string& context) {
-  std::string names;
+  std::vector<std::string> names;
   for (const Site& site : sites) {
     if (!block.empty() && site.wrapper(block)) return site;
     if (!site.block()) continue;
     if (site.block()->name == block) return site;
-    names += (names.empty() ? "" : ", ") + quoted(site.block()->name);
+    names.push_back(site.block()->name);
   }
-  fail(ErrorKind::Schedule, "{}there is no block {}; the blocks are {}", context, quoted(block), names);
+  std::string listed;
+  for (const std::string& name : names) append_item(listed, quoted(name));
+  fail(ErrorKind::Schedule, "{}there is no block {}{}; the blocks are {}", context, quoted(block),
+       suggestion(block, names), listed);
 }
 
 LoopSite locate(const std::vector<Site>& sites, const Var& loop, const std::string& context) {

@@ -9,32 +9,19 @@ namespace tw {
 namespace {
 
 bool takes_address(const Stmt& stmt, const Buffer& view) {
-  bool found = false;
-  for_each_expr(stmt, [&](const Expr& expr) {
-    const auto* load = expr.as<Load>();
-    found = found || (expr.as<Address>() && expr.as<Address>()->buffer.same_as(view)) ||
-            (load && load->buffer.same_as(view) && expr.dtype().is_vector());
-  });
-  for_each_stmt(stmt, [&](const Stmt& inner) {
-    const auto* store = inner.as<Store>();
-    found = found || (store && store->buffer.same_as(view) && store->value.dtype().is_vector());
-  });
-  return found;
+  const auto is_view = [&](const auto* access) { return access && access->buffer.same_as(view); };
+  const auto reaches = [&](const Expr& e) {
+    return is_view(e.as<Address>()) || (is_view(e.as<Load>()) && e.dtype().is_vector());
+  };
+  const auto stores_vector = [&](const Stmt& s) {
+    return is_view(s.as<Store>()) && s.as<Store>()->value.dtype().is_vector();
+  };
+  return any_expr(stmt, reaches) || any_stmt(stmt, stores_vector);
 }
 
 /// Where an element of a parameter lies; for a temporary, whose shape lowering chooses, an `Offset`.
 Expr offset_of(const Buffer& buffer, const std::vector<Expr>& indices, const PrimFunc& func) {
-  if (!contains(func.buffers, buffer)) return Offset{buffer, indices};
-  Expr offset = buffer->strides.empty() ? flat_index(buffer->shape, indices) : 0;
-  for (size_t dim = 0; dim < buffer->strides.size(); ++dim)
-    offset = offset + indices[dim] * buffer->strides[dim];
-  return buffer->elem_offset ? offset + buffer->elem_offset : offset;
-}
-
-std::string as_literal_message(const std::string& text) {
-  std::string message;
-  for (const char c : text) message.append(c == '{' || c == '}' ? 2 : 1, c);
-  return message;
+  return contains(func.buffers, buffer) ? position_in(buffer, indices) : Offset{buffer, indices};
 }
 
 class Instance {
@@ -78,7 +65,7 @@ class Instance {
       const std::string reason =
           fmt::format("the intrinsic {} needs {} in {}", quoted(intrinsic_.name), what, window.source->name);
       if (is_const(simpler, 0)) refuse(reason);
-      if (!is_const(simpler, 1)) checks.push_back(Assert{simpler, as_literal_message(reason)});
+      if (!is_const(simpler, 1)) checks.push_back(Assert{simpler, escape_braces(reason)});
     };
     const Expr first = offset_of(window.source, window.start, func_);
     if (view->offset_factor > 1) {
@@ -227,10 +214,9 @@ TensorIntrinsic make_intrinsic(std::string name, PrimFunc description, const Pri
     intrinsic.views.push_back(views[implementation.buffers[i]] = view);
   }
 
-  bool only_updates = false;
-  for_each_stmt(intrinsic.description.body, [&](const Stmt& stmt) {
+  const bool only_updates = any_stmt(intrinsic.description.body, [](const Stmt& stmt) {
     const auto* block = stmt.as<Block>();
-    only_updates = only_updates || (block && !block->init && !domain_of(*block, AxisKind::Reduce).empty());
+    return block && !block->init && !domain_of(*block, AxisKind::Reduce).empty();
   });
   (only_updates ? intrinsic.update : intrinsic.whole) =
       substitute(replace_buffers(implementation.body, views), values);

@@ -15,7 +15,7 @@ void Trace::record(const std::string& call, const std::vector<Var>& results, boo
 std::string Trace::as_python() const {
   std::string text;
   for (const auto& [call, results, returns_list] : steps_) {
-    for (const std::string& name : results) text += &name == results.data() ? name : ", " + name;
+    text += joined(results);
     if (!results.empty()) text += returns_list && results.size() == 1 ? ", = " : " = ";
     text += "sch." + call + "\n";
   }
@@ -36,9 +36,7 @@ std::string Trace::text_of(const std::vector<Expr>& values) const {
     const std::string& name = scalars_[i].name();
     const bool is_unique = std::ranges::count(scalars_, name, &Var::name) == 1;
     const std::string call = fmt::format("sch.get_scalar({})", is_unique ? quoted(name) : std::to_string(i));
-    for (size_t at = 0; (at = text.find(marker(i), at)) != std::string::npos; at += call.size()) {
-      text.replace(at, marker(i).size(), call);
-    }
+    text = replaced(text, marker(i), call);
   }
   return text.substr(1, text.size() - 2);
 }
@@ -53,7 +51,7 @@ std::string Trace::name_of(const Var& loop) const { return knows(loop) ? names_.
 
 std::string Trace::name_of(const std::vector<Var>& loops) const {
   std::string names;
-  for (const Var& loop : loops) names += (names.empty() ? "" : ", ") + name_of(loop);
+  for (const Var& loop : loops) append_item(names, name_of(loop));
   return names;
 }
 
@@ -64,15 +62,6 @@ const std::string& Trace::assign_name(const Var& loop) {
   while (uses_of_name_.contains(name)) name = fmt::format("{}_{}", hint, ++uses_of_name_[hint]);
   uses_of_name_[name] = 1;
   return names_[loop] = name;
-}
-
-std::string quoted(const std::string& text) {
-  std::string literal = "\"";
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    literal += byte < ' ' || c == '"' || c == '\\' ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-  }
-  return literal + '"';
 }
 
 }  // namespace tw

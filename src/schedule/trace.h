@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/index_map.h"
+#include "support/text.h"
 
 namespace tw {
 
@@ -41,8 +42,5 @@ class Trace {
   NodeMap<Var, std::string> names_;
   std::map<std::string, int> uses_of_name_{{"sch", 1}};
 };
-
-/// A Python string literal.
-std::string quoted(const std::string& text);
 
 }  // namespace tw

@@ -47,7 +47,7 @@ Target hexagon_target(std::span<const std::string_view> options) {
                 .triple = "hexagon-unknown-none-elf",
                 .cpu = std::string(kVersions[0].cpu),
                 .pointer_bits = 32,
-                .vector_bits = 1024,
+                .vector_bits = int64_t{8} * kHvxBytes,
                 .vector_registers = 32,
                 .fma_per_cycle = 1,
                 .loads_per_cycle = 1,

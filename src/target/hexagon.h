@@ -7,6 +7,8 @@
 
 namespace tw {
 
+inline constexpr int kHvxBytes = 128;
+
 /// `options` are the words that follow "hexagon" in `parse_target`'s text.
 Target hexagon_target(std::span<const std::string_view> options);
 

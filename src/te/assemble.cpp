@@ -211,8 +211,7 @@ class Assembler {
       assembly_.steps[stage] = step;
     }
     const Stmt body = seq(std::move(nests));
-    return For{step, operation.axes[0].extent, LoopMode::Serial,
-               temporaries.empty() ? body : Allocate{temporaries, body}};
+    return For{step, operation.axes[0].extent, LoopMode::Serial, unless_empty({temporaries, body})};
   }
 
   static void require_earlier_rows(const Stmt& nest, const Block& cell, const std::vector<Buffer>& outputs,

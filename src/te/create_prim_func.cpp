@@ -8,9 +8,7 @@ namespace tw {
 PrimFunc create_prim_func(const std::vector<Tensor>& arguments, std::string name) {
   PrimFunc func =
       assemble({std::move(name), {arguments.begin(), arguments.end()}, {}, operations_of(arguments)}).func;
-  for (const Var& var : free_variables(func.body)) {
-    if (!contains(func.scalars, var)) func.scalars.push_back(var);
-  }
+  add_free_scalars(func);
   return func;
 }
 

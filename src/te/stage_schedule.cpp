@@ -22,12 +22,6 @@ void substitute_in(Operation& compute, const VarMap& values) {
   for (Axis& axis : compute.reduce_axes) axis.extent = substitute(axis.extent, values);
 }
 
-/// `then` is evaluated only where `first` holds. Either may be null.
-Expr and_then(const Expr& first, const Expr& then) {
-  return first && then && reads_memory(then) ? if_then_else(first, then, make_bool(false))
-                                             : logical_and(first, then);
-}
-
 /// The part of a guard that speaks of the reduction's loops, or the rest.
 Expr part_of_guard(const Stage& stage, const Expr& guard, bool of_reduction) {
   NodeSet<Var> reducing;
@@ -271,9 +265,7 @@ TensorIntrinsic describe_intrinsic(std::string name, const Tensor& output, std::
     blueprint.arguments.insert(blueprint.arguments.end(), tensors.begin(), tensors.end());
   }
   PrimFunc description = assemble(blueprint).func;
-  for (const Var& var : free_variables(description.body)) {
-    if (!contains(description.scalars, var)) description.scalars.push_back(var);
-  }
+  add_free_scalars(description);
   for (size_t i = 0; i < views.size(); ++i) {
     const Buffer& tensor = description.buffers.at(i);
     require(views[i]->dtype == tensor->dtype && equal(views[i]->shape, tensor->shape),

@@ -41,6 +41,15 @@ TEST_F(Visit, ListsComeInOrderOfAppearance) {
   EXPECT_EQ(buffers_written(function().body).size(), 1U);
 }
 
+TEST_F(Visit, ASearchEndsAtTheFirstMatch) {
+  int seen = 0;
+  EXPECT_TRUE(any_expr(i + j * k, [&](const Expr& e) { return ++seen, e.same_as(i); }));
+  EXPECT_EQ(seen, 2);
+  EXPECT_TRUE(holds_any(function().body, NodeKind::Load));
+  EXPECT_TRUE(holds_any(function().body, NodeKind::Block));
+  EXPECT_FALSE(holds_any(function().body, NodeKind::If));
+}
+
 TEST_F(Visit, AccessesAreRedirected) {
   const Stmt moved = redirect_accesses(block.body, [&](Buffer& buffer, std::vector<Expr>& indices) {
     if (buffer.same_as(c)) std::swap(indices[0], indices[1]);

@@ -213,7 +213,5 @@ TEST(Vectorize, NeedsAConstantExtent) {
   EXPECT_TRUE(mentions(refused(sch, [&] { sch.vectorize(loop); }), "hint: split the loop first"));
 }
 
-TEST(Trace, KeepsNamesAsText) { EXPECT_EQ(quoted("a\"\n\\b"), R"("a\x22\x0a\x5cb")"); }
-
 }  // namespace
 }  // namespace tw::testing

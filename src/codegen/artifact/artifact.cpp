@@ -17,6 +17,7 @@
 #include "runtime/core/checksum.h"
 #include "support/error.h"
 #include "support/integer.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
@@ -73,9 +74,8 @@ class Head {
   }
 
   format::Variant add_variant(const KernelLibrary& library) {
-    std::string features;
-    for (const std::string& feature : library.features) features += (features.empty() ? "" : ",") + feature;
-    return {append(library.elf), program_.add_string(library.triple), program_.add_string(features)};
+    return {append(library.elf), program_.add_string(library.triple),
+            program_.add_string(joined(library.features, ","))};
   }
 
   void append_entries(const Artifact& artifact) {
@@ -257,10 +257,10 @@ std::string ArtifactFile::embedded() const {
 }
 
 void ArtifactFile::save(const std::string& destination) const {
-  const std::string quoted = fmt::format("'{}'", destination);
+  const std::string named = fmt::format("'{}'", destination);
   struct stat existing{};
   if (stat(destination.c_str(), &existing) == 0 && !S_ISREG(existing.st_mode)) {
-    fail(ErrorKind::File, "cannot write {}: it exists and is not a regular file", quoted);
+    fail(ErrorKind::File, "cannot write {}: it exists and is not a regular file", named);
   }
 
   static std::atomic<uint64_t> saves{0};
@@ -272,14 +272,14 @@ void ArtifactFile::save(const std::string& destination) const {
     temporary = fmt::format("{}.tilewright-{}-{}.tmp", folder, getpid(), saves++);
     output = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   } while (output < 0 && errno == EEXIST);
-  if (output < 0) fail_to_write(quoted);
+  if (output < 0) fail_to_write(named);
 
   const bool written = write_all(output, file.get(), size_);
   if (close(output) == 0 && written && rename(temporary.c_str(), destination.c_str()) == 0) return;
   const int cause = errno;
   unlink(temporary.c_str());
   errno = cause;
-  fail_to_write(quoted);
+  fail_to_write(named);
 }
 
 }  // namespace tw

@@ -6,10 +6,10 @@
 #include "codegen/gpu/compilers.h"
 #include "codegen/gpu/host_side.h"
 #include "codegen/source/gpu.h"
-#include "codegen/source/names.h"
 #include "lower/gpu/lower.h"
 #include "support/error.h"
 #include "support/integer.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
@@ -45,7 +45,7 @@ class PartWriter {
                          .kernels = append(kernels_),
                          .parameters = append(parameters_),
                          .messages = append(messages_),
-                         .needs = append(codegen::joined({needs_.begin(), needs_.end()}, ","))};
+                         .needs = append(joined({needs_.begin(), needs_.end()}, ","))};
     bytes_.resize(part.size = round_up(std::ssize(bytes_), TW_ALIGNMENT));
     std::memcpy(bytes_.data(), &part, sizeof part);
     return std::move(bytes_);

@@ -12,13 +12,13 @@ namespace {
 
 /// A 16-bit float leaves the function in its own format, and a bool as one bit.
 Value to_foreign(DataType type, Value value) {
-  if (!type.is_float() || type.bits != 16) return value;
+  if (!type.is_short_float()) return value;
   const Value bits = to_memory(type, value);
   return type.code == TypeCode::BFloat ? bits : bits.as_float();
 }
 
 Value from_foreign(DataType type, Value value) {
-  return type.is_float() && type.bits == 16 ? from_memory(type, value.as_integer()) : value;
+  return type.is_short_float() ? from_memory(type, value.as_integer()) : value;
 }
 
 LLVMTypeRef foreign_type(Builder& builder, DataType type) {

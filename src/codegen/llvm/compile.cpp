@@ -19,7 +19,7 @@
 #include "codegen/llvm/statements.h"
 #include "codegen/llvm/transposes.h"
 #include "codegen/lowered.h"
-#include "lower/dsp.h"
+#include "lower/dsp/passes.h"
 #include "runtime/hexagon/twin.h"
 #include "support/error.h"
 #include "target/hexagon.h"

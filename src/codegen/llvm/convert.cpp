@@ -5,8 +5,6 @@
 namespace tw::codegen {
 namespace {
 
-bool is_short_float(DataType type) { return type.is_float() && type.bits == 16; }
-
 bool converts_half(Value value) {
   const Target& target = value.builder().target();
   return target.is_hexagon() ? value.lanes() > 1 : !target.is_x86() || target.has("f16c");
@@ -100,19 +98,19 @@ LLVMTypeRef memory_type(Builder& builder, DataType type) {
 
 Value from_memory(DataType type, Value stored) {
   if (type.is_bool()) return stored != 0;
-  if (!is_short_float(type)) return stored;
+  if (!type.is_short_float()) return stored;
   return type.code == TypeCode::BFloat ? (stored.resized(32, false) << 16).as_float() : decode_half(stored);
 }
 
 Value to_memory(DataType type, Value value) {
   if (type.is_bool()) return value.resized(8, false);
-  if (!is_short_float(type)) return value;
+  if (!type.is_short_float()) return value;
   return type.code == TypeCode::BFloat ? shift_in_zeros(value.as_integer(), 16).resized(16)
                                        : encode_half(value);
 }
 
 Value rounded_to(DataType type, Value value) {
-  if (!is_short_float(type)) return value;
+  if (!type.is_short_float()) return value;
   return from_memory(type, type.code == TypeCode::BFloat ? encode_bfloat(value) : encode_half(value));
 }
 
@@ -120,7 +118,7 @@ Value convert(DataType from, DataType to, Value value) {
   if (to.is_bool()) return value != 0;
   if (!to.is_float())
     return from.is_float() ? float_to_integer(to, value) : value.resized(to.bits, !from.is_unsigned());
-  if (!is_short_float(to))
+  if (!to.is_short_float())
     return from.is_float() ? value.resized(to.bits) : integer_to_float(from, to.bits, value);
 
   if (!from.is_float()) {

@@ -91,14 +91,8 @@ Value saturating_difference(Value a, Value b) {
 }
 
 bool is_widened_half(const Expr& expr) {
-  const auto* splat = expr.as<Broadcast>();
-  const auto* cast = (splat ? splat->value : expr).as<Cast>();
+  const auto* cast = unbroadcast(expr).as<Cast>();
   return cast && cast->value.dtype().element() == kFloat16;
-}
-
-const Binary* as_product(const Expr& expr) {
-  const auto* op = expr.as<Binary>();
-  return op && op->op == BinaryOp::Mul ? op : nullptr;
 }
 
 }  // namespace
@@ -204,8 +198,8 @@ Value ExpressionEmitter::emit_fused(const Binary& e, Piece piece) {
   const Target& target = builder_.target();
   if (e.op > BinaryOp::Sub || !type.is_float() || target.working_bits(type) != type.bits || !target.has_fma)
     return {};
-  const bool on_right = as_product(e.b) != nullptr;
-  const Binary* product = as_product(on_right ? e.b : e.a);
+  const bool on_right = as_binary(e.b, BinaryOp::Mul) != nullptr;
+  const Binary* product = as_binary(on_right ? e.b : e.a, BinaryOp::Mul);
   if (!product) return {};
   Value addend = emit(on_right ? e.a : e.b, piece);
   Value factor = emit(product->a, piece);
@@ -249,11 +243,7 @@ Value ExpressionEmitter::emit_lane_test(const Binary& e, Piece piece) {
 Value ExpressionEmitter::emit_dot(const Binary& e, Piece piece) {
   const auto dot = e.op == BinaryOp::Add ? as_byte_dot(e.b) : std::nullopt;
   if (!dot || !has_byte_dot(builder_.target(), piece.lanes, dot->is_signed)) return {};
-  const auto words = [&](const Expr& operand) {
-    const auto* splat = operand.as<Broadcast>();
-    const Expr& word = splat ? splat->value : operand;
-    return word.dtype().is_vector() ? emit(word, piece) : emit(word);
-  };
+  const auto words = [&](const Expr& operand) { return emit(unbroadcast(operand), piece); };
   const Target& target = builder_.target();
   if (!has_pair_sums(target, piece.lanes) && dot->saturates) return {};
   if (dot->saturates) return emit_pair_sums(emit(e.a, piece), {{words(dot->a), words(dot->b)}});

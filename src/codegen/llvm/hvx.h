@@ -4,10 +4,9 @@
 #include <string>
 
 #include "codegen/llvm/access.h"
+#include "target/hexagon.h"
 
 namespace tw::codegen {
-
-inline constexpr int kHvxBytes = 128;
 
 /// Calls llvm.hexagon.V6.<name>.128B, whose vectors are all of 32-bit words.
 Value hvx(std::string_view name, const std::vector<Value>& args);

@@ -9,7 +9,7 @@
 #include "ir/builders.h"
 #include "ir/reflect.h"
 #include "ir/visit.h"
-#include "lower/dsp.h"
+#include "lower/dsp/passes.h"
 #include "support/integer.h"
 #include "tilewright/abi.h"
 

@@ -205,7 +205,7 @@ class CPrinter final : public CScalars {
   Text call_symbol(const Extern& e, std::vector<Text> args) {
     require(is_symbol(e.name), "{:?} cannot be the name of a C function", e.name);
     const auto spelled = [&](DataType type) {
-      if (type.is_float() && type.bits == 16)
+      if (type.is_short_float())
         fail(ErrorKind::Unsupported, "the target c cannot pass {} to or from {:?}", type, e.name);
       return type_name(type);
     };

@@ -67,8 +67,6 @@ constexpr Helper kHelpers[] = {
 };
 // clang-format on
 
-bool is_short_float(DataType type) { return type.is_float() && type.bits == 16; }
-
 const char* unsigned_for(DataType type) { return type.bits == 64 ? "uint64_t" : "uint32_t"; }
 
 Text float_literal(DataType type, double value) {
@@ -100,20 +98,20 @@ Text CScalars::type_name(DataType type) const {
 }
 
 Text CScalars::memory_type(DataType type) const {
-  return type.is_bool() ? "uint8_t" : is_short_float(type) ? "uint16_t" : type_name(type.element());
+  return type.is_bool() ? "uint8_t" : type.is_short_float() ? "uint16_t" : type_name(type.element());
 }
 
 Text CScalars::from_memory(DataType type, const Text& stored) {
   if (type.is_bool()) return fmt::format("({} != 0)", stored);
-  return is_short_float(type) ? use("from_" + to_string(type), stored) : stored;
+  return type.is_short_float() ? use("from_" + to_string(type), stored) : stored;
 }
 
 Text CScalars::to_memory(DataType type, const Text& value) {
-  return is_short_float(type) ? use("to_" + to_string(type), value) : value;
+  return type.is_short_float() ? use("to_" + to_string(type), value) : value;
 }
 
 Text CScalars::rounded(DataType type, const Text& value) {
-  return is_short_float(type) ? from_memory(type, to_memory(type, value)) : value;
+  return type.is_short_float() ? from_memory(type, to_memory(type, value)) : value;
 }
 
 Text CScalars::constant(const Expr& value) {
@@ -197,7 +195,7 @@ Text CScalars::apply(Intrinsic op, DataType type, const std::vector<Text>& args)
 Text CScalars::convert(DataType type, DataType to, const Text& value) {
   if (to.is_bool()) return fmt::format("({} != 0)", value);
   if (type.is_float() && !to.is_float()) return use(to.is_unsigned() ? "usaturate" : "saturate", value, to);
-  if (!is_short_float(to)) return fmt::format("({}){}", type_name(to), value);
+  if (!to.is_short_float()) return fmt::format("({}){}", type_name(to), value);
   if (type.bits <= 16 || type == kFloat32) return rounded(to, value);
   return rounded(to,
                  use("narrow", type.bits == 64 && !type.is_float() ? use("shorten", value, type) : value));

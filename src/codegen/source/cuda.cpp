@@ -57,11 +57,9 @@ extern __shared__ __align__(1024) uchar tw_shared[];
 )cuda";
 
 bool threads_fill_panels(const Stmt& kernel) {
-  bool found = uses_instruction(kernel, Instruction::StartCopy);
-  for_each_stmt(kernel, [&](const Stmt& stmt) {
-    found = found || (stmt.as<Store>() && stmt.as<Store>()->buffer->scope == kSwizzled);
-  });
-  return found;
+  return uses_instruction(kernel, Instruction::StartCopy) || any_stmt(kernel, [](const Stmt& stmt) {
+           return stmt.as<Store>() && stmt.as<Store>()->buffer->scope == kSwizzled;
+         });
 }
 
 class CudaPrinter final : public PointerPrinter {

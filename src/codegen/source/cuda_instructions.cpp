@@ -1,11 +1,11 @@
 // The spellings and layouts are those of NVIDIA's "Parallel Thread Execution ISA".
 #include "codegen/source/cuda_instructions.h"
 
-#include "codegen/source/names.h"
 #include "ir/builders.h"
 #include "ir/printer.h"
 #include "lower/gpu/instructions.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tw::codegen {
 namespace {

@@ -149,7 +149,7 @@ Text SourcePrinter::print(const Shuffle& e) {
   }
   if (e.picks.size() == 1) return lanes[e.picks[0]];
   Text picked;
-  for (const int64_t pick : e.picks) picked += (picked.empty() ? "" : ", ") + lanes[pick];
+  for (const int64_t pick : e.picks) append_item(picked, lanes[pick]);
   const Text name = temporary();
   line("{} {}[] = {{{}}};", type_name(e.type().element()), name, picked);
   return lane_of(e.type(), name);

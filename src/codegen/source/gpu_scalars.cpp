@@ -250,7 +250,7 @@ Text GpuScalars::convert(DataType type, DataType to, const Text& value) {
   if (to.is_bool()) return fmt::format("({} != {})", value, constant(make_int(type, 0)));
   if (type.is_float() && !to.is_float())
     return type.bits == 64 ? saturated(type, to, value) : saturated(kFloat32, to, cast(kFloat32, value));
-  return narrowed(to, cast(to.is_float() && to.bits == 16 ? kFloat32 : to, value));
+  return narrowed(to, cast(to.is_short_float() ? kFloat32 : to, value));
 }
 
 std::vector<Text> GpuScalars::regroup(const std::vector<Text>& pieces, int from_bits, int bits) const {

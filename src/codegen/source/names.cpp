@@ -36,16 +36,4 @@ std::string string_literal(std::string_view text) {
 std::string decimal(double value) { return with_point(fmt::format("{}", value)); }
 std::string decimal(float value) { return with_point(fmt::format("{}", value)); }
 
-std::string joined(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (const std::string& item : items) text.append(text.empty() ? "" : separator).append(item);
-  return text;
-}
-
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != text.npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-  return text;
-}
-
 }  // namespace tw::codegen

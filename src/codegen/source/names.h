@@ -26,7 +26,4 @@ std::string string_literal(std::string_view text);
 std::string decimal(double value);
 std::string decimal(float value);
 
-std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");
-std::string replaced(std::string text, std::string_view from, std::string_view to);
-
 }  // namespace tw::codegen

@@ -51,9 +51,7 @@ class OpenClPrinter final : public PointerPrinter {
   }
 
   Text position(LoopMode axis) const override {
-    return is_block_axis(axis) ? "get_group_id(0)"
-                               : fmt::format("get_local_id({})",
-                                             static_cast<int>(axis) - static_cast<int>(LoopMode::ThreadX));
+    return is_block_axis(axis) ? "get_group_id(0)" : fmt::format("get_local_id({})", thread_axis(axis));
   }
 
   void barrier(ScopeRank rank) override {

@@ -14,6 +14,7 @@
 #include "ir/stmt.h"
 #include "support/error.h"
 #include "support/function_ref.h"
+#include "support/text.h"
 
 namespace tw::codegen {
 

@@ -33,7 +33,7 @@ const Text& SourcePrinter::define(const Node& node) {
 void SourcePrinter::print(const Stmt& stmt) {
   if (!stmt) return;
   has_calls_ = false;
-  for_each_child(stmt, [&](const Expr& e) { has_calls_ = has_calls_ || has_effects(e); }, [](const Stmt&) {});
+  for_each_operand(stmt, [&](const Expr& e) { has_calls_ = has_calls_ || has_effects(e); });
   dispatch(stmt, [&](const auto& node) { print(node); });
 }
 

@@ -8,10 +8,9 @@ namespace tw {
 namespace {
 
 bool must_wait(const Stmt& stmt, const std::vector<Buffer>& constants) {
-  bool may_fail = holds_any(stmt, NodeKind::Assert);
-  for_each_expr(stmt, [&](const Expr& e) {
-    may_fail = may_fail || e.as<Checked>() || (e.as<Extern>() && !as_instruction(e));
-  });
+  const bool may_fail = holds_any(stmt, NodeKind::Assert) || any_expr(stmt, [](const Expr& e) {
+                          return e.as<Checked>() || (e.as<Extern>() && !as_instruction(e));
+                        });
   return may_fail || std::ranges::any_of(free_buffers(stmt), [&](const Buffer& buffer) {
            return buffer->scope.rank == ScopeRank::Global && !contains(constants, buffer);
          });

@@ -10,21 +10,16 @@ namespace tw {
 namespace {
 
 bool has_loop(const Stmt& root, bool (*is_wanted)(LoopMode)) {
-  bool found = false;
-  for_each_stmt(
-      root, [&](const Stmt& stmt) { found = found || (stmt.as<For>() && is_wanted(stmt.as<For>()->mode)); });
-  return found;
+  return any_stmt(root, [&](const Stmt& stmt) { return stmt.as<For>() && is_wanted(stmt.as<For>()->mode); });
 }
 
 /// Whether the host program's integer arithmetic can compute it.
 bool suits_host(const Expr& root) {
-  bool suits = !reads_memory(root);
-  for_each_expr(root, [&](const Expr& e) {
+  return !reads_memory(root) && !any_expr(root, [](const Expr& e) {
     const bool is_data_arithmetic = e.as<Binary>() && !e.dtype().is_index() && !e.dtype().is_bool();
-    suits = suits && !e.dtype().is_float() && !e.dtype().is_vector() && !is_data_arithmetic &&
-            !e.as<Extern>() && !e.as<Checked>();
+    return e.dtype().is_float() || e.dtype().is_vector() || is_data_arithmetic || e.as<Extern>() ||
+           e.as<Checked>();
   });
-  return suits;
 }
 
 /// Removes the loops over blocks that hold all of `stmt`'s work, and adds them to `blocks`.
@@ -52,7 +47,7 @@ Stmt make_kernel(const Stmt& stmt, std::vector<std::string>& notes) {
     add_note(notes, fmt::format("the loop `{}` runs serially, since {}", loop->var,
                                 is_block_axis(loop->mode) ? "blocks cannot wait for each other"
                                                           : "a GPU needs bind, not parallel"));
-    return For{loop->var, loop->extent, LoopMode::Serial, loop->body, loop->annotations};
+    return as_serial(*loop);
   });
   if (blocks.empty() && !has_loop(body, is_thread_axis) && has_loop(body, [](LoopMode) { return true; }))
     add_note(notes, "some loops run on one of the GPU's threads, since they are bound to none");
@@ -77,8 +72,7 @@ Stmt find_kernels(const Stmt& root, std::vector<std::string>& notes) {
   if (const auto* let = root.as<Let>(); let && !suits_host(let->value) && !reads_memory(let->value))
     return find_kernels(substitute_with_buffers(let->body, {{let->var, let->value}}), notes);
   bool is_for_host = !root.as<While>();
-  for_each_child(
-      root, [&](const Expr& e) { is_for_host = is_for_host && suits_host(e); }, [](const Stmt&) {});
+  for_each_operand(root, [&](const Expr& e) { is_for_host = is_for_host && suits_host(e); });
   if (root.as<Assert>() && is_for_host) return root;
 
   const auto* loop = root.as<For>();

@@ -19,20 +19,12 @@ constexpr int64_t kMostThreadsAlongZ = 64;
 
 using Axes = std::bitset<3>;
 
-size_t axis_of(const For& loop) {
-  return static_cast<size_t>(loop.mode) - static_cast<size_t>(LoopMode::ThreadX);
-}
-
 Axes axes_bound_in(const Stmt& root) {
   Axes axes;
   for_each_stmt(root, [&](const Stmt& stmt) {
-    if (stmt.as<For>() && is_thread_axis(stmt.as<For>()->mode)) axes.set(axis_of(*stmt.as<For>()));
+    if (const For* loop = as_thread_loop(stmt)) axes.set(thread_axis(loop->mode));
   });
   return axes;
-}
-
-bool is_shared(const Buffer& buffer) {
-  return buffer->scope.rank == ScopeRank::Shared || buffer->scope.rank == ScopeRank::Warp;
 }
 
 int64_t bytes_of(const Buffer& buffer) {
@@ -85,7 +77,7 @@ class Hoister {
       if (launched_[axis]) body = For{threads_[axis], counts_[axis], mode, body};
     }
     const Stmt kernel = For{blocks_.var, blocks_.extent, blocks_.mode, body};
-    return in_global_memory_.empty() ? kernel : Allocate{in_global_memory_, kernel};
+    return unless_empty({in_global_memory_, kernel});
   }
 
  private:
@@ -118,12 +110,12 @@ class Hoister {
 
   Stmt visit_threads(const Stmt& stmt, Axes settled, const Analyzer& facts) {
     For loop = *stmt.as<For>();
-    const size_t axis = axis_of(loop);
+    const size_t axis = thread_axis(loop.mode);
     if (!launched_[axis]) return visit(substitute_with_buffers(loop.body, {{loop.var, 0}}), settled, facts);
     if (settled[axis]) {
       const bool is_shared_out = !contains(free_variables(stmt), threads_[axis]) &&
                                  can_prove(loop.extent <= active_[axis]) &&
-                                 std::ranges::all_of(shared_buffers_written(stmt), is_shared);
+                                 std::ranges::all_of(shared_buffers_written(stmt), is_shared_by_threads);
       loop.mode = LoopMode::Serial;
       if (!is_shared_out) return visit(loop, settled, facts);
     }
@@ -138,19 +130,21 @@ class Hoister {
   Stmt visit(Allocate allocation, Axes settled, const Analyzer& facts) {
     std::vector<Buffer> kept;
     for (const Buffer& buffer : allocation.buffers) {
-      const bool is_own = !is_shared(buffer) && is_private(buffer, allocation.body, settled, facts);
-      if (is_shared(buffer) && bytes_of(buffer) == INT64_MAX)
+      const bool is_own =
+          !is_shared_by_threads(buffer) && is_private(buffer, allocation.body, settled, facts);
+      if (is_shared_by_threads(buffer) && bytes_of(buffer) == INT64_MAX)
         fail(ErrorKind::Unsupported, "{} is in shared memory, so its shape must be constant, got {}",
              buffer->name, buffer->shape);
       // One that only each thread's own part is used of shrinks later.
       const int64_t sharers = *const_int(count_of(threads_along(~settled)));
       const std::vector<LoopRange> around =
-          is_shared(buffer) ? std::vector<LoopRange>() : threads_along(settled);
+          is_shared_by_threads(buffer) ? std::vector<LoopRange>() : threads_along(settled);
       std::pair<Buffer, Stmt> placed;
       if (is_own && bytes_of(buffer) / sharers <= kMostPrivateBytes) {
         placed = expanded(buffer, allocation.body, Scope::Local, {});
-      } else if (is_shared(buffer) || (!is_own && bytes_of(buffer) <= target_.gpu.shared_bytes / 4 /
-                                                                          *const_int(count_of(around)))) {
+      } else if (is_shared_by_threads(buffer) ||
+                 (!is_own &&
+                  bytes_of(buffer) <= target_.gpu.shared_bytes / 4 / *const_int(count_of(around)))) {
         placed =
             expanded(buffer, allocation.body, buffer->scope == kSwizzled ? kSwizzled : Scope::Shared, around);
       } else {
@@ -166,7 +160,7 @@ class Hoister {
     }
     on_chip_.insert(kept.begin(), kept.end());
     const Stmt body = visit(allocation.body, settled, facts);
-    return kept.empty() ? body : Allocate{kept, body};
+    return unless_empty({kept, body});
   }
 
   static Expr count_of(const std::vector<LoopRange>& loops) {
@@ -206,7 +200,7 @@ class Hoister {
                buffer->name);
       }
     };
-    for_each_child(stmt, check, [](const Stmt&) {});
+    for_each_operand(stmt, check);
   }
 
   bool conflict_in_global_memory(const Stmt& a, const Stmt& b) const {
@@ -267,7 +261,8 @@ std::array<int64_t, 3> thread_counts(const Stmt& kernel) {
            "`{}` is bound to {}, so a constant must bound its extent, got {}; split it first", loop->var,
            to_string(loop->mode), loop->extent);
     }
-    counts[axis_of(*loop)] = std::max(counts[axis_of(*loop)], std::min<int64_t>(extent.hi, 1 << 20));
+    counts[thread_axis(loop->mode)] =
+        std::max(counts[thread_axis(loop->mode)], std::min<int64_t>(extent.hi, 1 << 20));
   });
   return counts;
 }

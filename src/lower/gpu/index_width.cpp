@@ -23,7 +23,7 @@ class Magnitudes {
   void visit(const Stmt& stmt) {
     const auto* loop = stmt.as<For>();
     const auto* let = stmt.as<Let>();
-    for_each_child(stmt, [&](const Expr& e) { visit(e, false); }, [](const Stmt&) {});
+    for_each_operand(stmt, [&](const Expr& e) { visit(e, false); });
     if (loop) bounds_[loop->var] = bound(loop->extent);
     if (let) bounds_[let->var] = let->var.dtype().is_index() ? bound(let->value) : kTooLarge;
     for_each_child(stmt, [&](const Stmt& child) { visit(child); });
@@ -49,12 +49,10 @@ class Magnitudes {
 
   /// Whether the host knows its very value.
   bool is_known(const Expr& root) const {
-    bool known = true;
-    for_each_expr(root, [&](const Expr& e) {
-      known = known && e.dtype() == kIndex &&
-              (e.as<IntImm>() || e.as<Binary>() || (e.as<Variable>() && !bounds_.contains(Var::from(e))));
+    return !any_expr(root, [&](const Expr& e) {
+      const bool is_given = e.as<Variable>() && !bounds_.contains(Var::from(e));
+      return e.dtype() != kIndex || !(e.as<IntImm>() || e.as<Binary>() || is_given);
     });
-    return known;
   }
 
   Expr bound(const Expr& e) {

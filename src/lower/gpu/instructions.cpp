@@ -76,9 +76,7 @@ Stmt instruction_call(Instruction instruction, std::vector<Expr> args) {
 }
 
 bool uses_instruction(const Stmt& root, Instruction instruction) {
-  bool found = false;
-  for_each_expr(root, [&](const Expr& expr) { found = found || as_instruction(expr) == instruction; });
-  return found;
+  return any_expr(root, [&](const Expr& expr) { return as_instruction(expr) == instruction; });
 }
 
 void check_instructions(const Stmt& kernel, const Target& target) {

@@ -29,8 +29,7 @@ Stmt without_truncating_division(const Stmt& root) {
     const auto* node = e.as<Binary>();
     if (!node || !e.dtype().is_index() || (node->op != BinaryOp::TruncDiv && node->op != BinaryOp::TruncMod))
       return e;
-    const Expr quotient = select((node->a < 0) == (node->b < 0), node->a / node->b, -(-node->a / node->b));
-    return node->op == BinaryOp::TruncDiv ? quotient : node->a - quotient * node->b;
+    return by_floor_division(*node);
   });
 }
 

@@ -102,10 +102,8 @@ Stmt swizzle_addresses(const Stmt& root, const Analyzer& facts) {
       return Address{at->buffer, swizzled(at->buffer, at->offset, facts), at->extent, at->permission};
     return expr;
   };
-  Stmt result = map_children(
-      map_children_with_facts(root, facts, &swizzle_addresses),
-      [&](const Expr& expr) { return rewrite_exprs(expr, rewrite); },
-      [](const Stmt& child) { return child; });
+  Stmt result = map_operands(map_children_with_facts(root, facts, &swizzle_addresses),
+                             [&](const Expr& operand) { return rewrite_exprs(operand, rewrite); });
   const auto* store = result.as<Store>();
   if (!store || store->buffer->scope != kSwizzled) return result;
   return Store{store->buffer, {swizzled(store->buffer, store->indices[0], facts)}, store->value, store->mask};

@@ -11,10 +11,6 @@ constexpr std::string_view kPhase = "pragma_phase";
 
 bool is_shared(const Buffer& buffer) { return buffer->scope.rank == ScopeRank::Shared; }
 
-Stmt allocated(const std::vector<Buffer>& buffers, const Stmt& body) {
-  return buffers.empty() ? body : Allocate{buffers, body};
-}
-
 }  // namespace
 
 bool starts_phase(const For& loop) { return find_annotation(loop.annotations, kPhase) != nullptr; }
@@ -53,10 +49,10 @@ Stmt overlay_shared_memory(const Stmt& kernel) {
 
   std::vector<Stmt> all;
   for (const Phase& phase : phases)
-    all.push_back(
-        with_pragmas({{std::string(kPhase), {make_bool(true)}}}, allocated(phase.buffers, seq(phase.stmts))));
+    all.push_back(with_pragmas({{std::string(kPhase), {make_bool(true)}}},
+                               unless_empty({phase.buffers, seq(phase.stmts)})));
   std::erase_if(buffers, is_shared);
-  return allocated(buffers, seq(all));
+  return unless_empty({buffers, seq(all)});
 }
 
 }  // namespace tw

@@ -16,11 +16,10 @@ using Step = Pipeline::Step;
 Buffer sums_of_wgmma(const Pipeline& pipeline, const Step& step) {
   const std::vector<Buffer> written = shared_buffers_written(step.stmt);
   const auto is_private = [](const Buffer& buffer) { return buffer->scope.rank == ScopeRank::Local; };
-  bool is_straight = true;  // Or else the sums could not stay in their registers.
-  for_each_stmt(step.stmt, [&](const Stmt& stmt) {
+  // Or else the sums could not stay in their registers.
+  const bool is_straight = !any_stmt(step.stmt, [](const Stmt& stmt) {
     const auto* loop = stmt.as<For>();
-    is_straight = is_straight && !stmt.as<If>() &&
-                  (!loop || loop->mode == LoopMode::Unrolled || is_const(loop->extent, 1));
+    return stmt.as<If>() || (loop && loop->mode != LoopMode::Unrolled && !is_const(loop->extent, 1));
   });
   const bool suits = uses_instruction(step.stmt, Instruction::Wgmma) && is_straight && written.size() == 1 &&
                      std::ranges::all_of(buffers_written(step.stmt), is_private) &&
@@ -104,7 +103,7 @@ class Builder {
     For filling = pipeline.turns(0, pipeline.last_stage(), turn);
     filling.mode = LoopMode::Unrolled;
     result.body = seq({filling, pipeline.turns(pipeline.last_stage(), loop.extent, turn), last_waits});
-    return result.buffers.empty() ? result.body : result;
+    return unless_empty(result);
   }
 
   StagedBuffers staged;

@@ -8,10 +8,6 @@ namespace {
 constexpr int64_t kFractionBits = 23;
 constexpr int64_t kBias = 127;
 
-const Binary* as_binary(const Expr& expr, BinaryOp op) {
-  return expr.as<Binary>() && expr.as<Binary>()->op == op ? expr.as<Binary>() : nullptr;
-}
-
 /// Whether it is a whole number that adds to 2^15 or more without rounding.
 bool is_small_whole(const Expr& value) {
   if (const auto* real = value.as<FloatImm>())
@@ -42,15 +38,9 @@ Expr rewrite(const Expr& expr, const Analyzer& facts, const Target& target) {
 }  // namespace
 
 Stmt read_fields_as_floats(const Stmt& root, const Analyzer& facts, const Target& target) {
-  return map_children(
-      map_children_with_facts(root, facts,
-                              [&](const Stmt& child, const Analyzer& inside) {
-                                return read_fields_as_floats(child, inside, target);
-                              }),
-      [&](const Expr& expr) {
-        return rewrite_exprs(expr, [&](const Expr& e) { return rewrite(e, facts, target); });
-      },
-      [](const Stmt& child) { return child; });
+  return rewrite_operands_with_facts(root, facts, [&](const Expr& operand, const Analyzer& known) {
+    return rewrite_exprs(operand, [&](const Expr& e) { return rewrite(e, known, target); });
+  });
 }
 
 }  // namespace tw

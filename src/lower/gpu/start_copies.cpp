@@ -8,16 +8,15 @@
 namespace tw {
 namespace {
 
-bool is_zero(Expr value) {
-  if (value.as<Broadcast>()) value = value.as<Broadcast>()->value;
-  const auto* real = value.as<FloatImm>();
+bool is_zero(const Expr& value) {
+  const auto* real = unbroadcast(value).as<FloatImm>();
   return real ? real->value == 0 && !std::signbit(real->value) : is_const(value, 0);
 }
 
 /// Of the first `count` lanes, how many satisfy `cond`, if those come first. Otherwise null.
 Expr leading_lanes(const Expr& cond, Expr count) {
-  for (Expr part : conjuncts(cond)) {
-    if (part.as<Broadcast>()) part = part.as<Broadcast>()->value;
+  for (const Expr& conjunct : conjuncts(cond)) {
+    const Expr& part = unbroadcast(conjunct);
     const auto* test = part.as<Binary>();
     const auto* ramp = test && test->op == BinaryOp::Lt ? test->a.as<Ramp>() : nullptr;
     if (reads_memory(part)) return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/stmt.h"
+#include "target/hexagon.h"
 
 namespace tw {
 

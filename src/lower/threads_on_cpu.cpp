@@ -1,43 +1,26 @@
-#include "codegen/threads.h"
+#include "lower/threads_on_cpu.h"
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <utility>
 
 #include "ir/builders.h"
 #include "ir/visit.h"
+#include "lower/rewriting.h"
 #include "support/error.h"
 
-namespace tw::codegen {
+namespace tw {
 namespace {
-
-template <class Kind>
-bool has(const Stmt& root) {
-  bool found = false;
-  for_each_stmt(root, [&](const Stmt& stmt) { found = found || stmt.as<Kind>(); });
-  return found;
-}
-
-const For* as_thread_loop(const Stmt& stmt) {
-  const auto* loop = stmt.as<For>();
-  return loop && is_thread_axis(loop->mode) ? loop : nullptr;
-}
-
-bool is_shared(const Buffer& buffer) {
-  return buffer->scope.rank == ScopeRank::Shared || buffer->scope.rank == ScopeRank::Warp;
-}
 
 /// Whether threads exchange values here. Where a schedule has placed shared memory, around blocks, each
 /// thread fills all that it reads.
 bool joins_threads(const Stmt& root) {
-  bool found = false;
-  for_each_stmt(root, [&](const Stmt& stmt) {
+  return any_stmt(root, [](const Stmt& stmt) {
     const auto* allocation = stmt.as<Allocate>();
-    found = found || stmt.as<Barrier>() ||
-            (allocation && std::ranges::any_of(allocation->buffers, is_shared) && !has<Block>(stmt));
+    return stmt.as<Barrier>() ||
+           (allocation && std::ranges::any_of(allocation->buffers, is_shared_by_threads) &&
+            !holds_any(stmt, NodeKind::Block));
   });
-  return found;
 }
 
 [[noreturn]] void refuse(std::string_view what) {
@@ -48,17 +31,16 @@ bool joins_threads(const Stmt& root) {
 /// iteration has its own memory of that scope. Null if there is no such loop.
 Stmt allocated_inside(const Stmt& stmt, const Buffer& buffer) {
   const auto* loop = stmt.as<For>();
-  const bool is_own = loop && (is_shared(buffer) ? is_block_axis(loop->mode) : is_bound(loop->mode));
+  const bool is_own =
+      loop && (is_shared_by_threads(buffer) ? is_block_axis(loop->mode) : is_bound(loop->mode));
   if ((loop && !is_own) || stmt.as<While>() || stmt.as<Tensorized>()) return {};
-  const auto touches = [&](const Stmt& part) {
-    return contains(buffers_read(part), buffer) || contains(buffers_written(part), buffer);
-  };
+
   std::vector<Stmt> users;
   bool is_used_here = false;
   for_each_child(
-      stmt, [&](const Expr& e) { is_used_here = is_used_here || touches(Evaluate{e}); },
+      stmt, [&](const Expr& e) { is_used_here = is_used_here || touches(Evaluate{e}, buffer); },
       [&](const Stmt& child) {
-        if (touches(child)) users.push_back(child);
+        if (touches(child, buffer)) users.push_back(child);
       });
   if (is_used_here || users.size() != 1) return {};
   Stmt inner = allocated_inside(users[0], buffer);
@@ -88,7 +70,7 @@ class PrivateCopies {
       const For* loop = as_thread_loop(stmt);
       if (!loop) return;
       if (!const_int(loop->extent)) refuse("they meet at a barrier, and their number is not a constant");
-      counts_[axis_of(*loop)] = std::max(counts_[axis_of(*loop)], *const_int(loop->extent));
+      counts_[thread_axis(loop->mode)] = std::max(counts_[thread_axis(loop->mode)], *const_int(loop->extent));
       for (const Buffer& buffer : buffers_written(loop->body)) written_by_threads_.push_back(buffer);
     });
     return rewrite(root, {});
@@ -97,26 +79,21 @@ class PrivateCopies {
  private:
   using Position = std::array<Expr, 3>;
 
-  static size_t axis_of(const For& loop) {
-    return static_cast<size_t>(loop.mode) - static_cast<size_t>(LoopMode::ThreadX);
-  }
-
   Stmt rewrite(const Stmt& stmt, Position position) {
-    if (const For* loop = as_thread_loop(stmt)) position[axis_of(*loop)] = loop->var;
+    if (const For* loop = as_thread_loop(stmt)) position[thread_axis(loop->mode)] = loop->var;
     const bool in_thread = std::ranges::any_of(position, [](const Expr& e) { return bool{e}; });
     if (const auto* original = stmt.as<Allocate>(); original && joins_threads(stmt)) {
       Allocate allocation = *original;
       for (Buffer& buffer : allocation.buffers) {
-        const bool is_private = in_thread ? !is_shared(buffer) : buffer->scope.rank == ScopeRank::Local;
+        const bool is_private =
+            in_thread ? !is_shared_by_threads(buffer) : buffer->scope.rank == ScopeRank::Local;
         if (is_private && contains(written_by_threads_, buffer)) buffer = widen(buffer);
       }
       allocation.body = rewrite(allocation.body, position);
       return allocation;
     }
     if (const auto* store = stmt.as<Store>()) {
-      Store moved = *map_children(
-                         stmt, [&](const Expr& e) { return rewrite(e, position); }, std::identity())
-                         .as<Store>();
+      Store moved = *map_operands(stmt, [&](const Expr& e) { return rewrite(e, position); }).as<Store>();
       if (copies_.contains(store->buffer)) relocate(moved.buffer, moved.indices, position);
       return moved;
     }
@@ -174,7 +151,7 @@ class Threads {
       if (!frames_.empty() && reads_memory(e)) refuse("a barrier is under a condition that reads memory");
       differs = differs || uses_any(e, varying_);
     };
-    for_each_child(stmt, look_at, [](const Stmt&) {});
+    for_each_operand(stmt, look_at);
     if (const auto* allocation = stmt.as<Allocate>()) {
       for (const Buffer& buffer : allocation->buffers) std::ranges::for_each(buffer->shape, look_at);
     }
@@ -241,15 +218,14 @@ Stmt give_memory_to_threads(const Stmt& root) {
       if (body) allocation.body = body;
       return bool{body};
     });
-    return allocation.buffers.empty() ? allocation.body : allocation;
+    return unless_empty(allocation);
   });
 }
 
 Stmt split_at_barriers(const Stmt& root) {
   const Stmt placed = give_memory_to_threads(root);
-  bool is_needed = has<Barrier>(placed);
-  for_each_stmt(placed, [&](const Stmt& stmt) {
-    is_needed = is_needed || (as_thread_loop(stmt) && joins_threads(stmt));
+  const bool is_needed = any_stmt(placed, [](const Stmt& stmt) {
+    return stmt.as<Barrier>() || (as_thread_loop(stmt) && joins_threads(stmt));
   });
   return is_needed ? Threads().split(PrivateCopies().run(spill_values(placed))) : placed;
 }
@@ -257,11 +233,8 @@ Stmt split_at_barriers(const Stmt& root) {
 Stmt unbind_threads(const Stmt& root) {
   return rewrite_bottom_up(root, [](const Stmt& stmt) -> Stmt {
     const auto* loop = stmt.as<For>();
-    if (!loop || !is_bound(loop->mode)) return stmt;
-    For serial = *loop;
-    serial.mode = LoopMode::Serial;
-    return serial;
+    return loop && is_bound(loop->mode) ? as_serial(*loop) : stmt;
   });
 }
 
-}  // namespace tw::codegen
+}  // namespace tw

@@ -3,7 +3,7 @@
 
 #include "ir/stmt.h"
 
-namespace tw::codegen {
+namespace tw {
 
 /// Local and shared memory belong to a thread or a block, wherever they are declared. This declares them
 /// there.
@@ -21,4 +21,4 @@ Stmt split_at_barriers(const Stmt& root);
 /// Makes each loop that is bound to an axis of threads serial.
 Stmt unbind_threads(const Stmt& root);
 
-}  // namespace tw::codegen
+}  // namespace tw
