@@ -97,8 +97,10 @@ void OperatorRegistry::add(Operator op) {
 
 const Operator& OperatorRegistry::operator[](std::string_view name) const {
   const auto found = operators_.find(name);
-  require(found != operators_.end(), "there is no operator '{}'", name);
-  return found->second;
+  if (found != operators_.end()) return found->second;
+  std::vector<std::string> known;
+  for (const auto& entry : operators_) known.push_back(entry.first);
+  fail(ErrorKind::Value, "there is no operator '{}'{}", name, suggestion(name, known));
 }
 
 }  // namespace tw

@@ -1,8 +1,7 @@
 #include "target/hexagon.h"
 
-#include <charconv>
-
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tw {
 namespace {
@@ -24,28 +23,19 @@ constexpr int64_t kMostVtcm = 1 << 30;
 
 const Version& version_of(std::string_view cpu) {
   const Version* found = std::ranges::find(kVersions, cpu, &Version::cpu);
-  std::string known;
-  for (const Version& version : kVersions)
-    known.append(known.empty() ? "" : ", ").append(version.cpu.substr(kFamily.size()));
-  require(found != std::end(kVersions), "unknown Hexagon target {:?}; the versions are {}", cpu, known);
-  return *found;
-}
-
-int64_t parse_capacity(std::string_view text) {
-  int64_t bytes = -1;
-  const bool is_whole =
-      std::from_chars(text.data(), text.data() + text.size(), bytes).ptr == text.data() + text.size();
-  require(is_whole && bytes >= 0 && bytes <= kMostVtcm && bytes % 128 == 0,
-          "a target's VTCM capacity is a multiple of 128 bytes, up to {}; got {:?}", kMostVtcm, text);
-  return bytes;
+  if (found != std::end(kVersions)) return *found;
+  std::vector<std::string> known;
+  for (const Version& version : kVersions) known.emplace_back(version.cpu);
+  fail(ErrorKind::Value, "unknown Hexagon target {:?}{}; the versions are {}", cpu, suggestion(cpu, known),
+       replaced(joined(known), kFamily, ""));
 }
 
 }  // namespace
 
-Target hexagon_target(std::span<const std::string_view> options) {
+Target hexagon_target(TargetOptions& options) {
   Target target{.kind = TargetKind::Llvm,
                 .triple = "hexagon-unknown-none-elf",
-                .cpu = std::string(kVersions[0].cpu),
+                .cpu = std::string(options.take("mcpu", kVersions[0].cpu)),
                 .pointer_bits = 32,
                 .vector_bits = int64_t{8} * kHvxBytes,
                 .vector_registers = 32,
@@ -54,24 +44,19 @@ Target hexagon_target(std::span<const std::string_view> options) {
                 .l1_bytes = 1 << 20,  // Vectors come straight from the second cache.
                 .l2_bytes = 1 << 20,
                 .cache_line_bytes = 128};
-  bool has_qfloat = true;
-  for (const std::string_view word : options) {
-    const std::string_view value = word.substr(word.find('=') + 1);
-    if (word.starts_with("-mcpu=")) {
-      target.cpu = value;
-    } else if (word.starts_with("-vtcm-capacity=")) {
-      target.vtcm_bytes = parse_capacity(value);
-    } else {
-      require(word == "-mattr=-hvx-qfloat",
-              "unknown target option {:?}; Hexagon's are -mcpu=, -vtcm-capacity= and -mattr=-hvx-qfloat",
-              word);
-      has_qfloat = false;
-    }
-  }
+  target.vtcm_bytes = options.take_number("vtcm-capacity", 0, INT32_MIN);
+  require(target.vtcm_bytes >= 0 && target.vtcm_bytes <= kMostVtcm && target.vtcm_bytes % kHvxBytes == 0,
+          "a target's VTCM capacity is a multiple of {} bytes, up to {}; got {}", kHvxBytes, kMostVtcm,
+          target.vtcm_bytes);
+  const std::string_view attribute = options.take("mattr");
+  require(attribute.empty() || attribute == "-hvx-qfloat",
+          "Hexagon's only attribute is -hvx-qfloat, got {:?}", attribute);
+  options.finish();
+
   const Version& version = version_of(target.cpu);
   if (target.vtcm_bytes == 0) target.vtcm_bytes = version.vtcm_bytes;
   target.features = {"hvx" + target.cpu.substr(kFamily.size()), "hvx-length128b"};
-  if (has_qfloat) target.features.emplace_back("hvx-qfloat");
+  if (attribute.empty()) target.features.emplace_back("hvx-qfloat");
   return target;
 }
 

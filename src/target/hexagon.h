@@ -1,16 +1,14 @@
 // Qualcomm's Hexagon DSPs, with HVX vectors of 128 bytes.
 #pragma once
 
-#include <span>
-
+#include "target/options.h"
 #include "target/target.h"
 
 namespace tw {
 
 inline constexpr int kHvxBytes = 128;
 
-/// `options` are the words that follow "hexagon" in `parse_target`'s text.
-Target hexagon_target(std::span<const std::string_view> options);
+Target hexagon_target(TargetOptions& options);
 
 std::string hexagon_text(const Target& target);
 

@@ -5,35 +5,26 @@
 #include "target/gpus.h"
 #include "target/hexagon.h"
 #include "target/host.h"
+#include "target/options.h"
 
 namespace tw {
 namespace {
 
-using Words = std::vector<std::string_view>;
-
-Words split(std::string_view text, std::string_view separators = " \t\r\n") {
-  Words words;
-  for (size_t at = text.find_first_not_of(separators); at != text.npos;
-       at = text.find_first_not_of(separators, at)) {
-    words.push_back(text.substr(at, text.find_first_of(separators, at) - at));
-    at += words.back().size();
-  }
-  return words;
+bool lists(std::string_view list, std::string_view word) {
+  return std::ranges::count(split_words(list), word) > 0;
 }
 
-bool lists(std::string_view list, std::string_view word) { return std::ranges::count(split(list), word) > 0; }
-
-/// The words in one field of every row of a table, with commas between.
+/// The words in one field of every row of a table.
 template <class Row>
-std::string choices(std::span<const Row> rows, std::string_view Row::* field) {
-  std::string text;
+std::vector<std::string> choices(std::span<const Row> rows, std::string_view Row::* field) {
+  std::vector<std::string> all;
   for (const Row& row : rows) {
-    for (const std::string_view word : split(row.*field)) text.append(text.empty() ? "" : ", ").append(word);
+    for (const std::string_view word : split_words(row.*field)) all.emplace_back(word);
   }
-  return text;
+  return all;
 }
 
-std::string_view name_of(const Architecture& architecture) { return split(architecture.names).front(); }
+std::string_view name_of(const Architecture& architecture) { return split_words(architecture.names).front(); }
 
 /// Features that always include whatever they imply.
 class FeatureSet {
@@ -43,13 +34,13 @@ class FeatureSet {
   void add(std::string_view name) {
     for (const CpuFeature& version : architecture_.versions) {
       if (version.name != name) continue;
-      for (const std::string_view implied : split(version.implies)) add(implied);
+      for (const std::string_view implied : split_words(version.implies)) add(implied);
       return;
     }
     const CpuFeature* feature = find(name);
     if (!feature || has(name)) return;
     members_.push_back(feature->name);
-    for (const std::string_view implied : split(feature->implies)) add(implied);
+    for (const std::string_view implied : split_words(feature->implies)) add(implied);
   }
 
   void remove(std::string_view name) {
@@ -84,10 +75,10 @@ class FeatureSet {
   const CpuFeature* find(std::string_view name) const {
     const auto found = std::ranges::find(architecture_.features, name, &CpuFeature::name);
     if (found != architecture_.features.end()) return &*found;
-    require(lists(architecture_.baseline, name) || lists(architecture_.unused, name),
-            "unknown {} feature {:?}; the features are {}", name_of(architecture_), name,
-            choices(architecture_.features, &CpuFeature::name));
-    return nullptr;
+    if (lists(architecture_.baseline, name) || lists(architecture_.unused, name)) return nullptr;
+    const std::vector<std::string> known = choices(architecture_.features, &CpuFeature::name);
+    fail(ErrorKind::Value, "unknown {} feature {:?}{}; the features are {}", name_of(architecture_), name,
+         suggestion(name, known), joined(known));
   }
 
   const Architecture& architecture_;
@@ -95,57 +86,39 @@ class FeatureSet {
 };
 
 const Architecture& architecture_of(std::string_view triple) {
-  const Words parts = split(triple, "-");
+  const Words parts = split_words(triple, "-");
   const bool is_linux = parts.size() == 1 || std::ranges::count(parts, "linux") > 0;
   for (const Architecture* architecture : {&kX86, &kAArch64}) {
     if (is_linux && lists(architecture->names, parts.front()) && !triple.ends_with("32"))
       return *architecture;
   }
-  fail(ErrorKind::Value,
-       "cannot compile for the triple {:?}; the triples are x86_64-linux-gnu, aarch64-linux-gnu, "
-       "x86_64-linux-android and aarch64-linux-android",
-       triple);
+  const std::vector<std::string> known = {"x86_64-linux-gnu", "aarch64-linux-gnu", "x86_64-linux-android",
+                                          "aarch64-linux-android"};
+  fail(ErrorKind::Value, "cannot compile for the triple {:?}{}; the triples are {}", triple,
+       suggestion(triple, known), joined(known));
 }
 
 const CpuModel& model_of(const Architecture& architecture, std::string_view cpu) {
   for (const CpuModel& model : architecture.cpus) {
     if (lists(model.names, cpu)) return model;
   }
-  fail(ErrorKind::Value, "unknown {} CPU {:?}; the CPUs are native, {}; -mtriple chooses the architecture",
-       name_of(architecture), cpu, choices(architecture.cpus, &CpuModel::names));
+  std::vector<std::string> known = choices(architecture.cpus, &CpuModel::names);
+  known.insert(known.begin(), "native");
+  fail(ErrorKind::Value, "unknown {} CPU {:?}{}; the CPUs are {}; -mtriple chooses the architecture",
+       name_of(architecture), cpu, suggestion(cpu, known), joined(known));
 }
 
 FeatureSet features_of(const Architecture& architecture, const CpuModel& model) {
   FeatureSet features(architecture);
-  for (const std::string_view name : split(model.features)) features.add(name);
+  for (const std::string_view name : split_words(model.features)) features.add(name);
   return features;
 }
 
-struct Options {
+struct CpuChoice {
   std::string_view triple;
   std::string_view cpu;
   Words attributes;
 };
-
-Options parse_options(std::span<const std::string_view> words) {
-  Options options;
-  for (const std::string_view word : words) {
-    const size_t equals = std::min(word.find('='), word.size());
-    const std::string_view key = word.substr(0, equals).substr(word.starts_with("--") ? 1 : 0);
-    const std::string_view value = word.substr(std::min(equals + 1, word.size()));
-    require(key == "-mtriple" || key == "-mcpu" || key == "-mattr",
-            "unknown target option {:?}; the options are -mtriple=, -mcpu= and -mattr=", word);
-    require(!value.empty(), "the target option {0} needs a value, as in {0}=VALUE", key);
-    if (key == "-mattr") {
-      for (const std::string_view attribute : split(value, ",")) options.attributes.push_back(attribute);
-      continue;
-    }
-    std::string_view& field = key == "-mcpu" ? options.cpu : options.triple;
-    require(field.empty(), "the target option {} is given twice", key);
-    field = value;
-  }
-  return options;
-}
 
 /// Fills in what follows from the features and the model.
 void describe(Target& target, const CpuModel& model) {
@@ -165,24 +138,26 @@ void describe(Target& target, const CpuModel& model) {
   target.l2_bytes = model.l2_kib << 10;
 }
 
-Target llvm_target(const Options& options) {
+Target llvm_target(const CpuChoice& choice) {
   const HostCpu& host = host_cpu();
   const Architecture& architecture =
-      options.triple.empty() ? *host.architecture : architecture_of(options.triple);
-  const bool is_host = options.cpu == "native" || (options.cpu.empty() && options.triple.empty());
+      choice.triple.empty() ? *host.architecture : architecture_of(choice.triple);
+  const bool is_host = choice.cpu == "native" || (choice.cpu.empty() && choice.triple.empty());
   require(!is_host || &architecture == host.architecture,
           "-mcpu=native means this {} machine, but the triple is {:?}", name_of(*host.architecture),
-          options.triple);
+          choice.triple);
 
   Target target{.kind = TargetKind::Llvm};
-  const bool is_android = options.triple.find("android") != std::string_view::npos;
+  const bool is_android = choice.triple.find("android") != std::string_view::npos;
   target.triple = fmt::format("{}-unknown-linux-{}", name_of(architecture), is_android ? "android" : "gnu");
-  target.cpu = is_host ? host.cpu : options.cpu.empty() ? split(architecture.cpus[0].names)[0] : options.cpu;
+  target.cpu = is_host              ? host.cpu
+               : choice.cpu.empty() ? split_words(architecture.cpus[0].names)[0]
+                                    : choice.cpu;
 
   const CpuModel& model = model_of(architecture, target.cpu);
   FeatureSet features = features_of(architecture, model);
   if (is_host) features.fill(host.features);
-  for (const std::string_view attribute : options.attributes) {
+  for (const std::string_view attribute : choice.attributes) {
     if (attribute.starts_with('-')) {
       features.remove(attribute.substr(1));
     } else {
@@ -202,17 +177,21 @@ Target llvm_target(const Options& options) {
 
 Target parse_target(std::string_view text) {
   const std::string lower = lower_case(text);
-  const Words words = split(lower);
-  if (const auto gpu = parse_gpu_target(words)) return *gpu;
+  const Words words = split_words(lower);
   const std::string_view kind = words.empty() ? "" : words.front();
-  if (kind == "hexagon") return hexagon_target(std::span(words).subspan(1));
-  if (lists("cpu llvm", kind)) return llvm_target(parse_options(std::span(words).subspan(1)));
-  require(lists("c interp stackvm", kind),
-          "unknown target {:?}; the targets are cpu, llvm [-mtriple=...] [-mcpu=...] [-mattr=...], "
-          "hexagon, c and interp",
+  if (lists("c interp stackvm", kind)) {
+    require(words.size() == 1, "the target {} takes no options, got {:?}", kind, text);
+    return {.kind = kind == "c" ? TargetKind::C : TargetKind::Interp};
+  }
+  TargetOptions options(std::span(words).subspan(words.empty() ? 0 : 1));
+  if (kind == "hexagon") return hexagon_target(options);
+  if (const auto gpu = gpu_target(kind, options)) return *gpu;
+  require(lists("cpu llvm", kind),
+          "unknown target {:?}; the targets are cpu, llvm, hexagon, opencl, vulkan, cuda, c and interp",
           text);
-  require(words.size() == 1, "the target {} takes no options, got {:?}", kind, text);
-  return {.kind = kind == "c" ? TargetKind::C : TargetKind::Interp};
+  const CpuChoice choice{options.take("mtriple"), options.take("mcpu"), options.take_list("mattr")};
+  options.finish();
+  return llvm_target(choice);
 }
 
 Target host_baseline() { return llvm_target({.triple = name_of(*host_cpu().architecture)}); }

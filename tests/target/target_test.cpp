@@ -85,11 +85,33 @@ TEST(Target, MistakesListTheChoices) {
       {"llvm -mtriple=x86_64-apple-darwin", "the triples are"},
       {"llvm -mtriple=x86_64 -mcpu=zen9", "znver4"},
       {"llvm -mtriple=aarch64 -mattr=+avx2", "dotprod"},
+      {"hexagon -vtcm-capacity=100", "a multiple of 128 bytes"},
+      {"vulkan -num_units=0", "takes a number from 1"},
       {"llvm -mtriple=x86_64 -mattr=-sse2", "cannot be turned off"},
   };
   for (const auto& mistake : cases)
     EXPECT_TRUE(mentions(refusal([&] { parse_target(mistake.first); }), mistake.second));
 }
 
+TEST(Target, AMisspeltNameGetsASuggestion) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"llvm -mtriple=x86_64 -mcpu=skylaek", "skylake"},
+      {"llvm -mtriple=x86_64 -mcpu=zenver4", "znver4"},
+      {"llvm -mtriple=aarch64 -mcpu=cortexa76", "cortex-a76"},
+      {"llvm -mtriple=x86_64 -mattr=+avx-512f", "avx512f"},
+      {"llvm -mtriple=arch64-linux-gnu", "aarch64-linux-gnu"},
+      {"llvm -mpcu=haswell", "-mcpu"},
+      {"hexagon -mcpu=hexagon73", "hexagonv73"},
+      {"hexagon -vtcm_capacity=128", "-vtcm-capacity"},
+      {"cuda -arch=sm90", "sm_90"},
+      {"opencl -max_num_thread=64", "-max_num_threads"},
+  };
+  for (const auto& mistake : cases)
+    EXPECT_TRUE(mentions(refusal([&] { parse_target(mistake.first); }),
+                         fmt::format("(did you mean '{}'?)", mistake.second)));
+  EXPECT_FALSE(mentions(refusal([] { x86("-mcpu=pentium"); }), "did you mean"));
+}
+
 }  // namespace
+
 }  // namespace tw::testing

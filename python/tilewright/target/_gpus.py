@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 GPU_KINDS = ("opencl", "vulkan", "cuda")
 
-# TVM's other options for GPUs are taken too, and have no effect.
-_OPTIONS = (
+GPU_OPTIONS = (
     *("arch", "max_num_threads", "max_shared_memory_per_block", "texture_spatial_limit", "num_units"),
     *("supports_float16", "supports_subgroups", "interpret"),
 )
@@ -38,5 +37,5 @@ def gpu_options(target: Target) -> dict[str, object]:
     is_adreno = "adreno" in target.keys
     is_local = not (is_adreno or "arch" in target.attrs or (target.host and target.host.mtriple))
     found = device(target).properties if is_local and device(target).exist else {}
-    options = {key: value for key, value in (found | target.attrs).items() if key in _OPTIONS}
+    options = {key: value for key, value in (found | target.attrs).items() if key in GPU_OPTIONS}
     return options | {"textures": "texture" in target.keys} | ({"device": "adreno"} if is_adreno else {})

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from .. import _compiler
 from ..errors import ArgumentError, UnsupportedError, suggestion
 from ..runtime import device
-from ._gpus import GPU_KINDS, gpu_options
+from ._gpus import GPU_KINDS, GPU_OPTIONS, gpu_options
 
 
 class TargetKind(NamedTuple):
@@ -60,6 +60,11 @@ _NOTES = (
     "vector-width",
     "vtcm-capacity",
     "llvm-options",
+)
+# Those of TVM's options for GPUs that have no effect, and that look like one that has.
+_GPU_NOTES = (
+    r"supports_(float(32|64)|int\d+|\w+_\w+)|supported_subgroup_operations|texture_depth_limit"
+    r"|max_(threads_per_block|function_args|block_size_[xyz])|registers_per_block"
 )
 _HEXAGON_FEATURES = (
     r"\+?(hvx|hvxv\d+|v\d+|hvx-length128b)|[+-]?(hvx-qfloat|hvx-ieee-fp|long-calls|small-data)"
@@ -128,12 +133,20 @@ class Target:
         own_host = config.pop("host", None)
         self.host = Target(host or own_host) if host or own_host else None
         self.attrs = config
-        unknown = [key for key in config if key not in _MACHINE_OPTIONS + _NOTES]
-        if unknown and self.kind.default_keys == ("cpu",):
-            known = ", ".join(_MACHINE_OPTIONS + _NOTES)
-            hint = suggestion(unknown[0], _MACHINE_OPTIONS + _NOTES)
+        for key in config:
+            self._check_option(key)
+
+    def _check_option(self, key: str) -> None:
+        """Beyond CPUs TVM has many more options, so there only a near miss of one that counts is refused."""
+        is_cpu = self.kind.default_keys == ("cpu",)
+        own = GPU_OPTIONS if self.is_gpu else ("mcpu", "mattr", "vtcm-capacity")
+        known = _MACHINE_OPTIONS + _NOTES if is_cpu else own
+        if key in known + _MACHINE_OPTIONS + _NOTES:
+            return
+        hint = suggestion(key, known)
+        if is_cpu or (hint and not re.fullmatch(_GPU_NOTES, key)):
             raise ArgumentError(
-                f"unknown target option {unknown[0]!r}{hint}; the options of {kind} are {known}"
+                f"unknown target option {key!r}{hint}; the options of {self.kind} are {', '.join(known)}"
             )
 
     def __getattr__(self, name: str) -> Any:

@@ -51,3 +51,26 @@ def test_short_names():
 def test_bad_targets_are_refused(target):
     with pytest.raises(tw.Error, match=r"target|CPU"):
         tw.build(add_one(), target=target)
+
+
+@pytest.mark.parametrize(
+    ("target", "meant"),
+    [
+        ("llvm -mtriple=x86_64-linux-gnu -mcpu=skylaek", "skylake"),
+        ("llvm -mtriple=aarch64-linux-gnu -mattr=+dotprd", "dotprod"),
+        ("llvm -mpcu=haswell", "mcpu"),
+        ("hexagon -mcpu=hexagon73", "hexagonv73"),
+        ("hexagon-v73 -vtcm_capacity=1024", "vtcm-capacity"),
+        ("cuda -arhc=sm_90", "arch"),
+        ("cuda -arch=sm90", "sm_90"),
+        ("vulkan -support_float16=1", "supports_float16"),
+    ],
+)
+def test_a_misspelt_option_or_value_gets_a_suggestion(target, meant):
+    with pytest.raises(tw.ArgumentError, match=f"did you mean '{meant}'"):
+        tw.build(add_one(), target=target)
+
+
+def test_the_other_options_of_gpus_are_accepted():
+    options = "-supports_float64=1 -supports_16bit_buffer=1 -max_threads_per_block=64 -thread_warp_size=32"
+    assert Target(f"vulkan {options}").thread_warp_size == 32
