@@ -30,11 +30,22 @@ HostReg ShapeArithmetic::emit(const Expr& e) {
     return (*this)(number(choice->a) * number(choice->cond) + number(choice->b) * (1 - number(choice->cond)));
   }
   if (const auto* conversion = e.as<Cast>()) {
-    return (*this)(e.dtype().is_bool() ? conversion->value != 0 : conversion->value);
+    if (e.dtype().is_bool()) return (*this)(conversion->value != 0);
+    // A register holds the number itself, so only a type that cannot hold it changes it.
+    if (e.dtype().bits == 64) return (*this)(conversion->value);
+    const int64_t least = *const_int(identity_of(BinaryOp::Max, e.dtype()));
+    const int64_t count = int64_t{1} << e.dtype().bits;
+    const Expr rest = cast(kIndex, conversion->value) % count;
+    return (*this)((rest - least) % count + least);
   }
-  const auto* negation = e.as<Call>();
-  if (!negation || negation->op != Intrinsic::Not) refuse(e);
-  return (*this)(cast(kIndex, negation->args[0]) == 0);
+  const auto* function = e.as<Call>();
+  if (!function || function->op > Intrinsic::Abs) refuse(e);
+  const Expr x = cast(kIndex, function->args[0]);
+  if (e.dtype().is_bool()) return (*this)(x == 0);
+  const Expr result = function->op == Intrinsic::Not   ? -1 - x
+                      : function->op == Intrinsic::Neg ? -x
+                                                       : max(x, -x);
+  return (*this)(cast(e.dtype(), result));
 }
 
 HostReg ShapeArithmetic::emit(const Binary& op) {
@@ -46,6 +57,10 @@ HostReg ShapeArithmetic::emit(const Binary& op) {
       {BinaryOp::Or, HostOp::Max},       {BinaryOp::Xor, HostOp::NotEqual},
   };
   if (op.op == BinaryOp::TruncDiv || op.op == BinaryOp::TruncMod) return (*this)(by_floor_division(op));
+  if (const int64_t places = const_int(op.b).value_or(-1);
+      op.op >= BinaryOp::Shl && op.type().is_index() && places >= 0 && places < 63)
+    return (*this)(
+        binary(op.op == BinaryOp::Shl ? BinaryOp::Mul : BinaryOp::Div, op.a, int64_t{1} << places));
   if (!kOps.contains(op.op) || (op.op >= BinaryOp::And && !op.a.dtype().is_bool())) refuse(op);
   const HostReg a = (*this)(op.a);
   const bool divides = op.op == BinaryOp::Div || op.op == BinaryOp::Mod;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "ir/printer.h"
 #include "ir/rename.h"
@@ -13,13 +14,16 @@ bool has_loop(const Stmt& root, bool (*is_wanted)(LoopMode)) {
   return any_stmt(root, [&](const Stmt& stmt) { return stmt.as<For>() && is_wanted(stmt.as<For>()->mode); });
 }
 
-/// Whether the host program's integer arithmetic can compute it.
-bool suits_host(const Expr& root) {
-  return !reads_memory(root) && !any_expr(root, [](const Expr& e) {
-    const bool is_data_arithmetic = e.as<Binary>() && !e.dtype().is_index() && !e.dtype().is_bool();
-    return e.dtype().is_float() || e.dtype().is_vector() || is_data_arithmetic || e.as<Extern>() ||
-           e.as<Checked>();
-  });
+/// Whether the host program's arithmetic, which is that of int64 without bitwise operations, has the node's
+/// own step.
+bool host_has(const Expr& e) {
+  if (e.dtype().is_float() || e.dtype().is_vector() || e.dtype() == kUInt64) return false;
+  if (const auto* function = e.as<Call>()) return function->op <= Intrinsic::Abs;
+  const auto* op = e.as<Binary>();
+  if (!op) return e.as<IntImm>() || e.as<Variable>() || e.as<Cast>() || e.as<Select>();
+  if (e.dtype().is_bool()) return true;
+  const bool shifts_by_constant = op->op >= BinaryOp::Shl && const_int(op->b) >= 0 && const_int(op->b) < 63;
+  return e.dtype().is_index() && (op->op <= BinaryOp::Max || shifts_by_constant);
 }
 
 /// Removes the loops over blocks that hold all of `stmt`'s work, and adds them to `blocks`.
@@ -66,6 +70,8 @@ Stmt make_kernel(const Stmt& stmt, std::vector<std::string>& notes) {
 }
 
 }  // namespace
+
+bool suits_host(const Expr& root) { return !any_expr(root, std::not_fn(&host_has)); }
 
 Stmt find_kernels(const Stmt& root, std::vector<std::string>& notes) {
   if (!root || root.as<Barrier>()) return {};

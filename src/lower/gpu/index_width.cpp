@@ -49,10 +49,10 @@ class Magnitudes {
 
   /// Whether the host knows its very value.
   bool is_known(const Expr& root) const {
-    return !any_expr(root, [&](const Expr& e) {
-      const bool is_given = e.as<Variable>() && !bounds_.contains(Var::from(e));
-      return e.dtype() != kIndex || !(e.as<IntImm>() || e.as<Binary>() || is_given);
-    });
+    return suits_host(root) && !any_expr(root, [&](const Expr& e) {
+             const bool is_given = e.as<Variable>() && !bounds_.contains(Var::from(e));
+             return e.dtype() != kIndex || !(e.as<IntImm>() || e.as<Binary>() || is_given);
+           });
   }
 
   Expr bound(const Expr& e) {

@@ -16,6 +16,9 @@ Stmt reduce_across_threads(const Stmt& root, const Target& target);
 /// Gives each temporary in the scope of fragments, or of swizzled memory, the dimensions of its layout.
 Stmt lay_out_memories(const Stmt& root);
 
+/// Whether the host program can compute it.
+bool suits_host(const Expr& root);
+
 /// Leaves to the host only what touches no memory. The rest is in loops over `blockIdx.x`, the kernels, which
 /// hold no other loop over blocks. What was bound to nothing gets one block, and a note.
 Stmt find_kernels(const Stmt& root, std::vector<std::string>& notes);

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpus import VULKAN, with_cuda
+from gpus import OPENCL, VULKAN, with_cuda
 from numpy.testing import assert_array_equal
 
 import tilewright as tw
@@ -157,6 +157,27 @@ def test_the_host_runs_the_loops_between_kernels(gpu):
     assert_array_equal(
         gpu.call(tw.build(s, [x, sums], gpu.target), numbers(6, 5), poison(6, 5)), numbers(6, 5).cumsum(0)
     )
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [
+        (lambda n: n.astype("uint8").astype("int32"), 3),
+        (lambda n: (n + 125).astype("int8").astype("int32") + 130, 2),
+        (lambda n: ~n + 262, 2),
+        (lambda n: tir.abs(255 - n), 4),
+        (lambda n: n >> 6, 4),
+        (lambda n: n & 6, 2),
+    ],
+)
+def test_the_number_of_blocks_means_what_it_would_in_a_kernel(size, expected):
+    @T.prim_func
+    def mark(n: T.int32, A: T.Buffer((8,), "float32")):
+        for b in T.thread_binding(T.min(size(n), 8), "blockIdx.x"):
+            A[b] = 1.0
+
+    found = OPENCL.call(tw.build(mark, target=OPENCL.target), 259, poison(8))
+    assert_array_equal(found, [1] * expected + [99] * (8 - expected))
 
 
 @T.prim_func
