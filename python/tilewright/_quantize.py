@@ -18,8 +18,7 @@ def weight_bits(quantize: object) -> int:
 
 
 def calibrated_bits(quantize: object, target: Target) -> int:
-    """Without VNNI, x86's fastest products of bytes are exact only if the weights have 7 bits."""
+    """Of the weights that calibration makes."""
     if weight_bits(quantize) != 8:
         raise ArgumentError(f"calibration goes with quantize='int8', got {quantize!r}")
-    features = target._compiled().features
-    return 7 if "ssse3" in features and not any("vnni" in name for name in features) else 8
+    return target._compiled().fastest_weight_bits

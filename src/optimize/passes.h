@@ -27,6 +27,9 @@ using GraphRunner =
 ///   quantize(max_pool(dequantize(x)))   =>  max_pool(x)
 Graph use_integer_kernels(const Graph& graph, const Target& target, GraphRunner run);
 
+/// The most bits that weights may have in the target's fastest exact products of bytes: 7 or 8.
+int64_t fastest_weight_bits(const Target& target);
+
 /// In a network whose channels come last, each convolution or pooling stands between two transposes. Moves
 /// the second past elementwise operators, padding and joins, until it meets the next one's first:
 ///

@@ -205,9 +205,7 @@ std::string dot_for(const Rewriter& out, ValueId weights, const Target& target) 
   if (target.is_arm()) return "signed";
   while (out[weights].pattern == Pattern::View) weights = out[weights].inputs[0];
   const Binding& stored = out[weights];
-  if (target.kind != TargetKind::Llvm || !target.has("ssse3") || target.has("avx512vnni") ||
-      target.has("avxvnni") || !stored.is_constant() || stored.dtype() != kInt8)
-    return "mixed";
+  if (fastest_weight_bits(target) == 8 || !stored.is_constant() || stored.dtype() != kInt8) return "mixed";
   const std::span levels(static_cast<const int8_t*>(stored.data.get()), *stored.size());
   return std::ranges::all_of(levels, [](int8_t level) { return std::abs(level) <= 64; }) ? "saturating"
                                                                                          : "mixed";
@@ -267,6 +265,11 @@ Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target) 
 }
 
 }  // namespace
+
+int64_t fastest_weight_bits(const Target& target) {
+  const bool has_vnni = target.has("avx512vnni") || target.has("avxvnni");
+  return target.kind == TargetKind::Llvm && target.has("ssse3") && !has_vnni ? 7 : 8;
+}
 
 Graph use_integer_kernels(const Graph& graph, const Target& target, GraphRunner run) {
   const auto is_quantized = [](const Binding& b) {

@@ -11,6 +11,7 @@
 #include "bindings/bytes.h"
 #include "bindings/compiler/bind.h"
 #include "codegen/backend.h"
+#include "optimize/passes.h"
 
 namespace nb = nanobind;
 
@@ -51,7 +52,8 @@ void bind_compile(nb::module_& module) {
   nb::class_<Target>(module, "Target")
       .def("__init__", [](Target* self, std::string_view text) { new (self) Target(parse_target(text)); })
       .def_ro("triple", &Target::triple)
-      .def_ro("features", &Target::features);
+      .def_ro("features", &Target::features)
+      .def_prop_ro("fastest_weight_bits", fastest_weight_bits);
   nb::class_<Executable>(module, "Executable")
       .def_ro("report", &Executable::report)
       .def_ro("header", &Executable::header)
