@@ -199,6 +199,7 @@ class Cuda final : public Driver {
       check(cu().FuncSetAttribute(kernel->function, kMaxDynamicSharedBytes,
                                   static_cast<int>(code.shared_bytes)),
             "give shared memory to " + code.name);
+      // The code itself says so, where a flag beside it could disagree.
       kernel->waits_by_itself = code.portable_code.find("griddepcontrol.wait") != std::string_view::npos;
       pipelines.push_back(std::move(kernel));
     }
