@@ -41,9 +41,12 @@ class Collector {
       inner.define(let->var, let->value);
       inner.visit(let->body);
     } else if (const auto* block = stmt.as<Block>()) {
-      if (block->where) visit(block->where);
-      Collector inner = block->where ? guarded(block->where) : *this;
+      Collector inner = *this;
       inner.block_ = block;
+      if (block->where) {
+        inner.visit(block->where);
+        inner = inner.guarded(block->where);
+      }
       for (const BlockAxis& axis : block->axes) {
         inner.visit(axis.value);
         inner.define(axis.var, axis.value);

@@ -19,7 +19,7 @@ struct Access {
   std::vector<LoopRange> loops;  ///< Those between the statement's root and the access, outermost first.
   Expr guard;                    ///< The conditions between the two, or null.
   Analyzer facts;                ///< All that holds at the access.
-  const Block* block;            ///< The innermost one around it, or null.
+  const Block* block;            ///< The innermost one that it is part of, or null.
 };
 
 /// The accesses in `root` of the buffers in `wanted`, in program order. `facts` hold at `root`. The lanes of

@@ -237,3 +237,19 @@ def test_what_cannot_be_proved_needs_the_authors_word():
 def test_wrong_arguments_raise_our_errors(mistake):
     with pytest.raises(tw.Error):
         mistake(matmul_schedule(4, 4, 4))
+
+
+@pytest.mark.parametrize("copies", [True, False])
+def test_a_read_cache_holds_what_the_predicate_reads(copies):
+    @T.prim_func
+    def masked(A: T.Buffer((16,), "float32"), B: T.Buffer((8,), "float32")):
+        for i in range(8):
+            with T.block("B"):
+                v = T.axis.spatial(8, i)
+                T.where(A[i + 8] > 0.0)
+                B[v] = A[v] if copies else T.float32(1)
+
+    sch = tir.Schedule(masked)
+    sch.cache_read("B", 0, "local")
+    x = whole_numbers(16)
+    check(sch.mod, [x], np.where(x[8:] > 0, x[:8] if copies else 1, 99).astype("float32"))
