@@ -157,8 +157,8 @@ struct Unmap {
 };
 using Mapping = std::unique_ptr<std::byte, Unmap>;
 
-Mapping map_file(int descriptor, size_t size, int protection) {
-  void* address = mmap(nullptr, size, protection, MAP_SHARED, descriptor, 0);
+Mapping map_file(const runtime::Descriptor& descriptor, size_t size, int protection) {
+  void* address = mmap(nullptr, size, protection, MAP_SHARED, descriptor.get(), 0);
   if (address == MAP_FAILED) fail_to_write("the artifact to memory");
   return {static_cast<std::byte*>(address), Unmap{size}};
 }
@@ -207,8 +207,7 @@ void Artifact::end_entry(std::string name) {
                      program.end_entry()});
 }
 
-// Delegating makes the destructor close the file if the rest throws.
-ArtifactFile::ArtifactFile(Artifact artifact) : ArtifactFile() {
+ArtifactFile::ArtifactFile(Artifact artifact) {
   if (artifact.entries.empty()) artifact.end_entry("main");
   const Head head(artifact);
   const int64_t weight_bytes = artifact.weights.size();
@@ -217,8 +216,8 @@ ArtifactFile::ArtifactFile(Artifact artifact) : ArtifactFile() {
       round_up(std::ssize(head.bytes), is_large ? format::kLargePage : TW_ALIGNMENT);
   size_ = weight_offset + weight_bytes + int64_t{sizeof(format::Trailer)};
 
-  descriptor_ = memfd_create("tilewright-artifact", MFD_CLOEXEC);
-  if (descriptor_ < 0 || ftruncate(descriptor_, size_) != 0) fail_to_write("the artifact to memory");
+  descriptor_ = runtime::Descriptor(memfd_create("tilewright-artifact", MFD_CLOEXEC));
+  if (!descriptor_ || ftruncate(descriptor_.get(), size_) != 0) fail_to_write("the artifact to memory");
   const Mapping file = map_file(descriptor_, size_, PROT_READ | PROT_WRITE);
   std::byte* weights = file.get() + weight_offset;
   std::memcpy(file.get(), head.bytes.data(), head.bytes.size());
@@ -234,20 +233,7 @@ ArtifactFile::ArtifactFile(Artifact artifact) : ArtifactFile() {
   std::memcpy(weights + weight_bytes, &trailer, sizeof trailer);
 }
 
-ArtifactFile::ArtifactFile(ArtifactFile&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), size_(other.size_) {}
-
-ArtifactFile& ArtifactFile::operator=(ArtifactFile&& other) noexcept {
-  std::swap(descriptor_, other.descriptor_);
-  std::swap(size_, other.size_);
-  return *this;
-}
-
-ArtifactFile::~ArtifactFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
-std::string ArtifactFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
+std::string ArtifactFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor_.get()); }
 
 std::string ArtifactFile::embedded() const {
   const format::Embedded header{format::Embedded::kMarker, format::kMagic, static_cast<uint64_t>(size_)};

@@ -12,6 +12,7 @@
 
 #include "codegen/artifact/host_program.h"
 #include "runtime/core/function_format.h"
+#include "runtime/descriptor.h"
 #include "tilewright/abi.h"
 
 namespace tw {
@@ -117,9 +118,6 @@ struct Artifact {
 class ArtifactFile {
  public:
   explicit ArtifactFile(Artifact artifact);
-  ArtifactFile(ArtifactFile&& other) noexcept;
-  ArtifactFile& operator=(ArtifactFile&& other) noexcept;
-  ~ArtifactFile();
 
   /// A path that opens the file for as long as this object lives. A model loaded from it lives on by itself.
   std::string path() const;
@@ -133,9 +131,7 @@ class ArtifactFile {
   void save(const std::string& destination) const;
 
  private:
-  ArtifactFile() = default;
-
-  int descriptor_ = -1;
+  runtime::Descriptor descriptor_;
   int64_t size_ = 0;
 };
 
