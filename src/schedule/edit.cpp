@@ -153,6 +153,12 @@ const Buffer& Edit::result(const Site& site, size_t position) const {
   return site.writes[position];
 }
 
+void Edit::require_plain(const Stmt& loop) const {
+  const For& node = *loop.as<For>();
+  if (node.mode != LoopMode::Serial) refuse(loop, fmt::format("`{}` is not a serial loop", node.var));
+  if (!node.annotations.empty()) refuse(loop, fmt::format("`{}` has annotations", node.var), "annotate last");
+}
+
 void Edit::require_no_address(const Buffer& buffer) const {
   const auto is_it = [&](const auto* node) { return node && node->buffer.same_as(buffer); };
   for (const Site& site : sites) {

@@ -35,6 +35,8 @@ class Edit : public ScheduleState {
   /// The buffer that is the block's result number `position`, or a refusal.
   const Buffer& result(const Site& site, size_t position) const;
   bool is_parameter(const Buffer& buffer) const { return contains(func.buffers, buffer); }
+  /// Refuses a loop that has a mode or an annotation, which it would lose with its variable.
+  void require_plain(const Stmt& loop) const;
   /// Refuses if code that the compiler cannot see is told where the elements of `buffer` lie.
   void require_no_address(const Buffer& buffer) const;
   /// Refuses unless what `site` reads from others, `except` those buffers, stays the same from the start of

@@ -40,14 +40,6 @@ Stmt rebind(const Stmt& stmt, const VarMap& values, const Expr& guard, const Ana
   return guard ? Stmt(If{guard, substitute(stmt, values)}) : substitute(stmt, values);
 }
 
-/// The loop may be given new variables: it has no mode and no annotation to lose.
-void require_plain(const Edit& edit, const Stmt& stmt) {
-  const For& loop = *stmt.as<For>();
-  if (loop.mode != LoopMode::Serial) edit.refuse(stmt, fmt::format("`{}` is not a serial loop", loop.var));
-  if (!loop.annotations.empty())
-    edit.refuse(stmt, fmt::format("`{}` has annotations", loop.var), "annotate last");
-}
-
 void require_steady_extent(const Edit& edit, const For& loop, const Stmt& nest) {
   const std::vector<Buffer> written = buffers_written(nest);
   for (const Buffer& buffer : buffers_read(For{loop.var, loop.extent})) {
@@ -111,7 +103,7 @@ std::vector<Var> Schedule::split(const Var& loop, std::vector<Expr> factors, std
   Edit edit(*this, fmt::format("split({}, factors=[{}])", trace_.name_of(loop), trace_.text_of(factors)));
   const LoopSite found = edit.find(loop);
   const Expr& extent = found.loop().extent;
-  require_plain(edit, found.stmt());
+  edit.require_plain(found.stmt());
   require_steady_extent(edit, found.loop(), found.stmt());
   Analyzer facts = facts_in(found.site.ranges(found.depth));
 
@@ -159,7 +151,7 @@ Var Schedule::fuse(const std::vector<Var>& loops, Var fused) {
     if (!loop || !loop->var.same_as(var)) {
       edit.refuse(outermost.stmt(), fmt::format("`{}` must be all that is in the loop before it", var));
     }
-    require_plain(edit, current);
+    edit.require_plain(current);
     require_steady_extent(edit, *loop, outermost.stmt());
     if (uses_any(loop->extent, vars) || (!extents.empty() && reads_memory(loop->extent))) {
       edit.refuse(outermost.stmt(),

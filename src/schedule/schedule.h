@@ -78,6 +78,8 @@ class Schedule {
   Var fuse(const std::vector<Var>& loops, Var fused = {});
   /// Puts loops of one perfect nest in this order, in the places that they held.
   void reorder(const std::vector<Var>& loops);
+  /// Replaces loops of one extent that follow each other by one, whose iterations run their bodies in turn.
+  Var merge(const std::vector<Var>& loops);
   /// Puts a loop of one iteration around a block or a loop.
   Var add_unit_loop(const BlockName& block);
   Var add_unit_loop(const Var& loop);

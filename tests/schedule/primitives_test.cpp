@@ -195,6 +195,36 @@ TEST(ReverseComputeAt, FollowsATransposeButNotAStencil) {
   EXPECT_TRUE(mentions(refused(both, [&] { both.reverse_compute_at("T", row); }), "its own element of C"));
 }
 
+TEST(Merge, RunsTwoNestsRowByRowAndKeepsWhatTheyPassInside) {
+  const Tensor x = placeholder({7, 5}, kFloat32, "X");
+  const Tensor y = copy_of(x, "Y");
+  const PrimFunc func =
+      create_prim_func({x, compute({7, 5}, [&](const Index& i) { return y(i[0], 4 - i[1]); }, "Z")});
+  Schedule sch(func);
+  const Var first = sch.split(sch.get_loops("Y")[0], {Expr(), 3})[0];
+  const Var rows = sch.merge({first, sch.split(sch.get_loops("Z")[0], {Expr(), 3})[0]});
+  EXPECT_TRUE(sch.get(rows).body.as<Allocate>());
+  const std::vector<Var> columns{sch.get_loops("Y")[2], sch.get_loops("Z")[2]};
+  EXPECT_TRUE(mentions(refused(sch, [&] { sch.merge(columns); }), "must follow each other"));
+  sch.parallel(rows);
+  EXPECT_TRUE(keeps_answer(func, sch.func()));
+}
+
+TEST(Merge, RefusesOtherExtentsAnotherOrderAndReadsOfOtherIterations) {
+  const Tensor x = placeholder({7}, kFloat32, "X");
+  const Tensor y = copy_of(x, "Y");
+  const Tensor z = compute({7}, [&](const Index& i) { return y(6 - i[0]); }, "Z");
+  Schedule sch(create_prim_func({x, compute({6}, [&](const Index& i) { return z(i); }, "W")}));
+  const auto merging = [&](const char* a, const char* b) {
+    const std::vector<Var> loops{sch.get_loops(a)[0], sch.get_loops(b)[0]};
+    return refused(sch, [&] { sch.merge(loops); });
+  };
+  EXPECT_TRUE(mentions(merging("Y", "Z"), "both touch Y"));
+  EXPECT_TRUE(mentions(merging("Z", "Y"), "must follow each other"));
+  EXPECT_TRUE(mentions(merging("Y", "Y"), "must follow each other"));
+  EXPECT_TRUE(mentions(merging("Z", "W"), "has 6 iterations"));
+}
+
 TEST(Vectorize, ReadsNothingBeforeAGuardedLoad) {
   for (const int64_t size : {5, 13}) {
     const Tensor x = placeholder({size});

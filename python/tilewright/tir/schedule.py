@@ -292,6 +292,12 @@ class Schedule:
         native, *variables = self._find("l" * len(ordered_loops), *ordered_loops)
         native.reorder(variables)
 
+    def merge(self, *loops: LoopRV) -> LoopRV:
+        """Replaces loops of one extent that follow each other by one, which runs their bodies in turn."""
+        native, *variables = self._find("l" * len(loops), *loops)
+        merged = native.merge(variables)
+        return LoopRV(loops[0].function, merged)
+
     def add_unit_loop(self, block_or_loop: Block | LoopRV) -> LoopRV:
         """Puts a loop of one iteration around a block or a loop."""
         native, target = self._find("*", block_or_loop)
@@ -511,7 +517,7 @@ class Schedule:
 
 
 for _name in (
-    *("cache_index", "cache_inplace", "decompose_padding", "loop_partition", "merge", "reindex_cache_read"),
+    *("cache_index", "cache_inplace", "decompose_padding", "loop_partition", "reindex_cache_read"),
     *("reindex_cache_write", "reorder_block_iter_var", "rolling_buffer", "sample_compute_location"),
     *("set_axis_separator", "unsafe_set_dtype"),
 ):

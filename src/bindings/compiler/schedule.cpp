@@ -67,6 +67,7 @@ void bind_primitives(nb::class_<Schedule>& schedule) {
            })
       .def("fuse", [](Schedule& sch, const std::vector<Var>& loops) { return sch.fuse(loops); })
       .def("reorder", &Schedule::reorder)
+      .def("merge", &Schedule::merge)
       .def("parallel", &Schedule::parallel)
       .def("vectorize", &Schedule::vectorize)
       .def("vectorize_reduction", &Schedule::vectorize_reduction)

@@ -79,6 +79,8 @@ class BlockSteps:
                 "bind": lambda: sch.bind(loop, rng.choice(THREADS)),
                 "blockize": lambda: sch.blockize(loop),
             }
+            if later := [each[at] for each in map(sch.get_loops, sch.get_consumers(block)) if len(each) > at]:
+                steps["merge"] = lambda: sch.merge(loop, later[0])
             if any(axis.iter_type == axis.CommReduce for axis in node.iter_vars):
                 steps["rfactor"] = lambda: sch.rfactor(rng.choice(loops[-3:]), rng.choice([0, -1]))
                 if node.init:
