@@ -3,6 +3,7 @@
 #include "ir/equality.h"
 #include "ir/printer.h"
 #include "ir/visit.h"
+#include "lower/own_buffers.h"
 #include "lower/passes.h"
 #include "lower/rewriting.h"
 
@@ -22,8 +23,7 @@ NodeSet<Var> varying_in(const For& loop) {
 /// lanes for which it is false may compute anything, but must not fail or touch what others can see.
 class Widener {
  public:
-  Widener(const For& loop, const Analyzer& facts, const std::vector<Buffer>& own,
-          std::vector<std::string>& notes)
+  Widener(const For& loop, const Analyzer& facts, const OwnBuffers& own, std::vector<std::string>& notes)
       : lane_(loop.var),
         varying_(varying_in(loop)),
         lanes_(*const_int(loop.extent)),
@@ -89,7 +89,9 @@ class Widener {
     const Expr indices = widen_subscript(store.buffer, index, guard, 2);
     const Expr value = broadcast(widen(store.value, guard), lanes_);
     // Blending, unlike a masked store, lets a small buffer live in registers.
-    if (guard && contains(own_, store.buffer) && indices.as<Ramp>() && is_in_bounds(store.buffer, index)) {
+    if (guard && own_.contains(store.buffer) && indices.as<Ramp>() && is_in_bounds(store.buffer, index)) {
+      if (!reads_memory(guard) && own_.is_never_read(store.buffer, index, facts_.with(logical_not(guard))))
+        return Store{store.buffer, {indices}, value};
       return Store{store.buffer, {indices}, select(mask_of(guard), value, store.buffer({indices}))};
     }
     return Store{store.buffer, {indices}, value, mask_of(guard)};
@@ -175,7 +177,7 @@ class Widener {
   VarMap vectors_;  ///< For each varying `Let`, its new variable.
   int64_t lanes_;
   Analyzer facts_;
-  const std::vector<Buffer>& own_;
+  const OwnBuffers& own_;
   std::vector<std::string>& notes_;
 };
 
@@ -224,9 +226,7 @@ Stmt without_lane_else(const For& loop) {
   });
 }
 
-/// `own` are the buffers that no other thread can touch.
-Stmt vectorize(const Stmt& stmt, const Analyzer& facts, std::vector<Buffer> own,
-               std::vector<std::string>& notes) {
+Stmt vectorize(const Stmt& stmt, const Analyzer& facts, OwnBuffers own, std::vector<std::string>& notes) {
   const auto* loop = stmt.as<For>();
   if (loop && loop->mode == LoopMode::Vectorized) {
     const char* reason = obstacle(*loop);
@@ -236,12 +236,8 @@ Stmt vectorize(const Stmt& stmt, const Analyzer& facts, std::vector<Buffer> own,
     add_note(notes, fmt::format("the loop `{}` stays scalar, since {}", loop->var, reason));
     return vectorize(as_serial(*loop), facts, own, notes);
   }
-  if (loop && (loop->mode == LoopMode::Parallel || is_bound(loop->mode))) own.clear();
-  if (const auto* allocation = stmt.as<Allocate>()) {
-    std::ranges::copy_if(allocation->buffers, std::back_inserter(own), [](const Buffer& buffer) {
-      return buffer->scope.rank == ScopeRank::Global || buffer->scope.rank == ScopeRank::Local;
-    });
-  }
+  if (loop && (loop->mode == LoopMode::Parallel || is_bound(loop->mode))) own = {};
+  if (const auto* allocation = stmt.as<Allocate>()) own.add(*allocation, facts);
   return map_children_with_facts(stmt, facts, [&](const Stmt& child, const Analyzer& inside) {
     return vectorize(child, inside, own, notes);
   });

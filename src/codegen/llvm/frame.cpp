@@ -42,6 +42,8 @@ void set_attributes(const Builder& builder, LLVMValueRef function) {
   };
   LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, builder.attribute("nounwind"));
   set("no-builtins", "");
+  // Otherwise a spilled vector may straddle two cache lines, and take several times as long to come back.
+  if (builder.target().is_x86()) set("stackrealign", "");
   set("tune-cpu", builder.target().cpu);
   // Otherwise LLVM splits 512-bit vectors when it tunes for some CPUs.
   set("prefer-vector-width", std::to_string(builder.target().vector_bits));

@@ -90,6 +90,21 @@ def test_vectorize_widens_variables_and_bit_casts():
     assert kinds(apply(func, transform.VectorizeLoop(False))) == ["SERIAL"]
 
 
+@pytest.mark.parametrize(
+    ("read", "is_blended"), [("r * 8 + j", False), ("r * 8 + j + 1", True), ("r * 5 + j", True)]
+)
+def test_idle_lanes_keep_their_old_values_only_if_those_may_be_read(read, is_blended):
+    func = function(
+        "B = T.alloc_buffer(48)\nfor i in range(48): B[i] = 7\nfor r in range(6):\n"
+        "  for j in T.vectorized(8):\n    if j < 5: B[r * 8 + j] = X[r, j]\n"
+        f"for r, j in T.grid(6, 5): Y[r, j] = B[{read}]",
+        ROWS,
+    )
+    vectorized = apply(func, transform.VectorizeLoop())
+    assert bool(nodes(vectorized, tir.Select)) == is_blended
+    assert_same_answers(func, vectorized)
+
+
 def test_calls_are_neither_vectorised_nor_simplified_away():
     seen = []
     tw.register_func("test.count", lambda i: seen.append(i) or 0, override=True)
