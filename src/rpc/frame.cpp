@@ -1,14 +1,11 @@
 #include "rpc/frame.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 
 #include "runtime/core/signature.h"
+#include "runtime/pages.h"
 
 namespace tw::rpc {
 namespace {
@@ -17,31 +14,6 @@ static_assert(std::endian::native == std::endian::little && sizeof(FrameHeader) 
 
 /// A value in memory is many times the size of the smallest on the wire.
 constexpr size_t kMaxValues = size_t{1} << 20;
-
-using format::kLargePage;
-
-void* aligned_block(size_t alignment, size_t size) {
-  void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, std::max<size_t>(size, 1)) != 0) throw std::bad_alloc();
-  return memory;
-}
-
-/// Faulting in new pages costs as much as the transfer, so the last large block is kept for one of its size.
-std::shared_ptr<void> large_block(size_t size) {
-  constexpr size_t kMostKept = size_t{256} << 20;
-  static std::atomic<size_t*> spare;  // It starts with its own size.
-  size_t* block = spare.exchange(nullptr);
-  if (!block || *block < size || *block / 2 > size) {
-    std::free(block);
-    block = static_cast<size_t*>(aligned_block(kLargePage, size));
-    madvise(block, size, MADV_HUGEPAGE);
-    *block = size;
-  }
-  return {block, [room = *block](size_t* used) {
-            *used = room;
-            std::free(room <= kMostKept ? spare.exchange(used) : used);
-          }};
-}
 
 void expect(bool holds, const char* what) {
   if (!holds) throw Error(Fault::Protocol, std::string("a frame ") + what);
@@ -149,8 +121,12 @@ void FrameHeader::check() const {
 size_t Payload::size() const { return runtime::byte_size(dtype, shape.data(), shape.size()); }
 
 Payload& Payload::allocate() {
-  data = size() >= kLargePage ? large_block(size())
-                              : std::shared_ptr<void>(aligned_block(TW_ALIGNMENT, size()), std::free);
+  size_t room = size() + TW_ALIGNMENT;
+  const std::shared_ptr<void> block(room > size() ? runtime::allocate_block(room) : nullptr,
+                                    runtime::free_block);
+  void* start = block.get();
+  if (!start) throw std::bad_alloc();
+  data = {block, std::align(TW_ALIGNMENT, size(), start, room)};
   return *this;
 }
 

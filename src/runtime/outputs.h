@@ -1,7 +1,6 @@
-// A model's outputs on the host. Each is one block from malloc, which starts at its `shape`.
+// A model's outputs on the host. Each is one block from `allocate_block`, which starts at its `shape`.
 #pragma once
 
-#include <cstdlib>
 #include <memory>
 #include <vector>
 
@@ -14,15 +13,14 @@ namespace tw::runtime {
 /// Aligning by hand is several times faster than aligned_alloc.
 inline bool allocate_output(TwTensor& output, int64_t bytes) {
   size_t room = static_cast<size_t>(bytes) + TW_ALIGNMENT;
-  output.shape = static_cast<int64_t*>(std::malloc(output.ndim * sizeof(int64_t) + room));
+  output.shape = static_cast<int64_t*>(allocate_block(output.ndim * sizeof(int64_t) + room));
   if (!output.shape) return false;
-  if (bytes >= 4 << 20) prefer_large_pages(output.shape, room);
   output.data = output.shape + output.ndim;
   return std::align(TW_ALIGNMENT, bytes, output.data, room) != nullptr;
 }
 
 inline void free_output(TwTensor& output) {
-  std::free(output.shape);
+  free_block(output.shape);
   output = {};
 }
 

@@ -1,12 +1,15 @@
 #include "runtime/pages.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <system_error>
 
@@ -47,11 +50,37 @@ size_t padded(size_t bytes) {
   return bytes % kLargePage >= kLargePage / 4 ? align_up(bytes, kLargePage) : bytes;
 }
 
+/// Of the whole large pages within a block.
+void advise_large_pages(void* memory, size_t bytes, int advice) {
+  if (std::align(kLargePage, kLargePage, memory, bytes))
+    madvise(memory, bytes / kLargePage * kLargePage, advice);
+}
+
+/// malloc itself keeps smaller ones.
+constexpr size_t kHugeBlock = 16 << 20;
+std::atomic<void*> spare_block{nullptr};
+
 }  // namespace
 
-void prefer_large_pages(void* memory, size_t bytes) {
-  if (std::align(kLargePage, kLargePage, memory, bytes))
-    madvise(memory, bytes / kLargePage * kLargePage, MADV_HUGEPAGE);
+void prefer_large_pages(void* memory, size_t bytes) { advise_large_pages(memory, bytes, MADV_HUGEPAGE); }
+
+void* allocate_block(size_t bytes) {
+  if (bytes >= kHugeBlock) {
+    void* block = spare_block.exchange(nullptr);
+    if (malloc_usable_size(block) >= bytes && malloc_usable_size(block) / 2 < bytes) return block;
+    std::free(block);
+  }
+  void* block = std::malloc(bytes);
+  if (block && bytes >= 2 * kLargePage) prefer_large_pages(block, bytes);
+  return block;
+}
+
+void free_block(void* block) {
+  if (const size_t bytes = malloc_usable_size(block); bytes >= kHugeBlock) {
+    advise_large_pages(block, bytes, MADV_FREE);
+    block = spare_block.exchange(block);
+  }
+  std::free(block);
 }
 
 Allocator page_allocator() {

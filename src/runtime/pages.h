@@ -15,6 +15,11 @@ Allocator page_allocator();
 /// For memory that may be new to the process, whose small pages would each fault when they are first written.
 void prefer_large_pages(void* memory, size_t bytes);
 
+/// Like malloc and free. Faulting in new pages costs as much as filling them, so the last huge block that was
+/// freed is kept for one of about its size. The system may take its pages meanwhile.
+void* allocate_block(size_t bytes);
+void free_block(void* block);
+
 /// A whole file, mapped for reading. It stays valid if the file is deleted or replaced by renaming.
 class MappedFile {
  public:

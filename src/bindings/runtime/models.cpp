@@ -83,7 +83,7 @@ struct Call {
 
 /// An array that owns the output's memory.
 nb::object adopt(TwTensor& output, const Port& port) {
-  const auto release = [](PyObject* capsule) { std::free(PyCapsule_GetPointer(capsule, nullptr)); };
+  const auto release = [](PyObject* capsule) { runtime::free_block(PyCapsule_GetPointer(capsule, nullptr)); };
   nb::object owner = checked(PyCapsule_New(output.shape, nullptr, release));
   const TwTensor tensor = std::exchange(output, {});
   port.dtype.inc_ref();  // The array takes this reference.

@@ -182,3 +182,14 @@ def test_threads_share_one_model():
     with ThreadPoolExecutor(4) as pool:
         for outputs, given in zip(pool.map(model.run, inputs), inputs, strict=True):
             assert_dense_outputs(outputs, given)
+
+
+def test_a_huge_output_serves_again_only_once_it_is_freed():
+    model = tw.load(tw.compile(unary_model("Neg", "float32", ["n"])))
+    x = np.arange(9 << 20, dtype="float32")
+    (kept,), (freed,) = model.run({"x": x}), model.run({"x": x + 1})
+    address = freed.ctypes.data
+    del freed
+    (again,), (longer,) = model.run({"x": x[1:]}), model.run({"x": np.tile(x, 2)})
+    assert again.ctypes.data == address
+    assert np.array_equal(kept, -x) and np.array_equal(again, -x[1:]) and np.array_equal(longer[len(x) :], -x)
