@@ -20,8 +20,6 @@ Buffer scratch(const char* name, Shape shape, DataType dtype = kFloat32) {
   return BufferInfo{name, dtype, std::move(shape), Scope::Local};
 }
 
-Expr real(double value) { return make_float(kFloat32, value); }
-
 class Task {
  public:
   Task(const Attention& attention, const AttentionTile& tile, const Expr& number)

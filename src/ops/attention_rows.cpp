@@ -46,8 +46,8 @@ Expr AttentionRows::keys_seen() const {
 
 Expr AttentionRows::mean(const Expr& r, const Expr& sum, const Expr& total) const {
   const Expr quotient = sum * (1.0 / total);
-  if (a_.is_blank) return select(a_.is_blank(place(r, 0)), make_float(kFloat32, 0), quotient);
-  return a_.clears_nans ? select(total > 0.0, quotient, make_float(kFloat32, 0)) : quotient;
+  if (a_.is_blank) return select(a_.is_blank(place(r, 0)), real(0), quotient);
+  return a_.clears_nans ? select(total > 0.0, quotient, real(0)) : quotient;
 }
 
 Tensor attention_program(const Attention& attention, DataType dtype, int64_t height, LoopMode mode,

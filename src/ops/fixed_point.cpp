@@ -4,6 +4,7 @@
 
 #include "ir/byte_dot.h"
 #include "ir/fixed_point.h"
+#include "ops/bits.h"
 #include "ops/products.h"
 
 namespace tw {
@@ -14,7 +15,6 @@ using enum BinaryOp;
 constexpr int64_t kFractionBits = 23;
 constexpr int64_t kInfinity = 0x7f800000;
 
-Expr bits_of(const Expr& real) { return Reinterpret{kInt32, real}; }
 Expr size_of(const Expr& bits) { return binary(And, bits, INT32_MAX); }
 Expr exponent_of(const Expr& bits) { return binary(Shr, size_of(bits), kFractionBits); }
 /// From 2^30 up.
@@ -107,12 +107,7 @@ Tensor group_levels(const Tensor& x, const Tensor& factors, const Tensor& expone
 /// The lowest bytes of each four int32s along the last axis, as a word.
 Tensor pack_low_bytes(const Tensor& x) {
   const auto element = [&](const Index& i) {
-    Expr word;
-    for (int64_t n = 0; n < 4; ++n) {
-      const Expr byte = binary(Shl, binary(And, x(with_last(i, i.back() * 4 + n)), 255), 8 * n);
-      word = word ? binary(Or, word, byte) : byte;
-    }
-    return word;
+    return word_of_bytes([&](int64_t n) { return binary(And, x(with_last(i, i.back() * 4 + n)), 255); });
   };
   return compute(with_last(x.shape(), x.dim(-1) / 4), element, "words");
 }

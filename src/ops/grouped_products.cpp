@@ -1,15 +1,15 @@
 // A product of floats with weights that are quantised in groups. Each group of a row is quantised to bytes
 // too, so that it is summed as integers, and scaled once:
 //
-//   y[m, n] = sum over g of (bytes[m, g] . levels[g, n] - zero * sum(bytes[m, g])) * steps[m, g] * scale[g,
-//   n]
+//   y[m, n] = sum over g of
+//       (bytes[m, g] . levels[g, n] - zero * sum(bytes[m, g])) * steps[m, g] * scale[g, n]
 //
 // Word j of a group of 4 w bytes holds the elements j, j + w, j + 2 w and j + 3 w, so that packing them moves
 // nothing between lanes.
 #include <bit>
 
 #include "ir/byte_dot.h"
-#include "ops/common.h"
+#include "ops/bits.h"
 
 namespace tw {
 namespace {
@@ -18,10 +18,6 @@ using enum BinaryOp;
 
 /// The least size of a group's largest element, whose reciprocal is still finite.
 constexpr float kLeastPeak = 1e-35F;
-/// Adding this rounds a small float to a whole number, which is then in the lowest bits.
-constexpr double kRounder = 0x1.8p23;
-
-Expr bits_of(const Expr& real) { return Reinterpret{kInt32, real}; }
 
 void require_groups(const Tensor& x) {
   require(x.dtype() == kFloat32 && x.rank() == 3 && const_int(x.dim(2)).value_or(1) % 4 == 0,
@@ -48,13 +44,10 @@ Tensor byte_words(const Tensor& x, const Tensor& steps) {
   require_shape(steps, {x.dim(0), x.dim(1)}, "the steps");
   const Expr words = x.dim(2) / 4;
   const auto element = [&](const Index& i) {
-    Expr word;
-    for (int64_t n = 0; n < 4; ++n) {
-      const Expr level = bits_of(x(i[1], i[0], i[2] + words * n) * (1.0 / steps(i[1], i[0])) + kRounder);
-      const Expr byte = binary(Shl, binary(And, level, 255), 8 * n);
-      word = word ? binary(Or, word, byte) : byte;
-    }
-    return word;
+    return word_of_bytes([&](int64_t n) {
+      return binary(And, bits_of(x(i[1], i[0], i[2] + words * n) * (1.0 / steps(i[1], i[0])) + kRounder),
+                    255);
+    });
   };
   return compute({x.dim(1), x.dim(0), words}, element, "words");
 }

@@ -17,6 +17,8 @@ Stmt for_each_index(const Shape& shape, FunctionRef<Stmt(const Index&)> body);
 /// Evaluates `value` once.
 Stmt let(const Expr& value, FunctionRef<Stmt(const Expr&)> body);
 
+inline Expr real(double value) { return make_float(kFloat32, value); }
+
 /// A variable that statements assign to.
 class Cell {
  public:

@@ -1,5 +1,6 @@
 // Integers that stand for the reals (q - zero) * scale.
 #include "ir/byte_dot.h"
+#include "ops/bits.h"
 #include "ops/products.h"
 
 namespace tw {
@@ -67,10 +68,8 @@ Tensor rescale(const std::vector<Tensor>& inputs, int64_t after, int64_t lowest,
     Expr total = broadcast_load(inputs[0], i);
     for (size_t n = 1; n < inputs.size(); n += 2)
       total = total + cast(kFloat32, broadcast_load(inputs[n], i)) * broadcast_load(inputs[n + 1], i);
-    // Adding this leaves the nearest whole number in the lowest bits.
-    constexpr double kRounder = 0x1.8p23;
     const Expr rounded = min(max(total, lowest - after), highest - after) + kRounder;
-    return cast(dtype, Expr(Reinterpret{kInt32, rounded}) + after);
+    return cast(dtype, bits_of(rounded) + after);
   };
   return compute(shape, element, "rescale");
 }
@@ -114,14 +113,11 @@ Tensor pack_bytes(const Tensor& x, int64_t axis) {
   axis = normal_axis(axis, x.rank());
   const bool is_whole = const_int(x.dim(axis)).value_or(1) % 4 == 0;
   const auto element = [&](const Index& i) {
-    Expr word;
-    for (int64_t n = 0; n < 4; ++n) {
+    return word_of_bytes([&](int64_t n) {
       const Expr position = i[axis] * 4 + n;
-      Expr byte = cast(kInt32, cast(kUInt8, x(with(i, axis, position))));
-      if (!is_whole) byte = if_then_else(position < x.dim(axis), byte, make_int(kInt32, 0));
-      word = word ? binary(BinaryOp::Or, word, binary(BinaryOp::Shl, byte, 8 * n)) : byte;
-    }
-    return word;
+      const Expr byte = cast(kInt32, cast(kUInt8, x(with(i, axis, position))));
+      return is_whole ? byte : if_then_else(position < x.dim(axis), byte, make_int(kInt32, 0));
+    });
   };
   return compute(with(x.shape(), axis, ceil_div(x.dim(axis), 4)), element, "pack_bytes");
 }

@@ -47,8 +47,6 @@ Buffer fragments(const char* name, int64_t columns, DataType dtype = kFloat32) {
   return BufferInfo{name, dtype, {kSide, columns}, kFragments};
 }
 
-Expr real(double value) { return make_float(kFloat32, value); }
-
 /// A thread's place in a row of fragments.
 struct Seat {
   Expr row;
