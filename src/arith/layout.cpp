@@ -4,6 +4,7 @@
 
 #include "arith/dependence.h"
 #include "arith/region.h"
+#include "ir/equality.h"
 #include "ir/printer.h"
 #include "support/error.h"
 
@@ -23,6 +24,23 @@ Access copy_into(const IndexMap& map, const Shape& shape) {
   return access;
 }
 
+/// Puts `x` for each output `x % c` if `x // c` is another, or is 0. The simplifier might take the two apart
+/// in different ways.
+IndexMap with_digits_joined(IndexMap map, const Analyzer& facts) {
+  for (size_t n = 0; n < map.outputs.size(); ++n) {
+    const Expr output = map.outputs[n];
+    const auto* low = output.as<Binary>();
+    if (!low || low->op != BinaryOp::Mod || const_int(low->b) <= 0) continue;
+    const Expr high = low->a / low->b;
+    const auto is_high = [&](const Expr& other) { return equal(other, high); };
+    if (std::ranges::none_of(map.outputs, is_high) && !facts.can_prove(high == 0)) continue;
+    map.outputs[n] = low->a;
+    std::erase_if(map.outputs, is_high);
+    return with_digits_joined(std::move(map), facts);
+  }
+  return map;
+}
+
 }  // namespace
 
 Shape mapped_shape(const IndexMap& map, const Shape& shape) {
@@ -40,8 +58,9 @@ Shape mapped_shape(const IndexMap& map, const Shape& shape) {
 
 bool is_injective(const IndexMap& map, const Shape& shape) {
   if (map.is_identity()) return true;
+  const auto tells_apart = [&](const Access& each) { return may_differ(each, each, map.inputs).empty(); };
   const Access access = copy_into(map, shape);
-  return may_differ(access, access, map.inputs).empty() &&
+  return (tells_apart(access) || tells_apart(copy_into(with_digits_joined(map, access.facts), shape))) &&
          std::ranges::all_of(access.indices,
                              [&](const Expr& index) { return access.facts.can_prove(index >= 0); });
 }

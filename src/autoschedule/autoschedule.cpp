@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "autoschedule/gpu/rules.h"
-#include "autoschedule/grouped_dots.h"
+#include "autoschedule/strips.h"
 #include "support/error.h"
 
 namespace tw {
@@ -22,8 +22,7 @@ bool is_schedulable(const PrimFunc& func) {
   });
 }
 
-void apply_rules(Kernel& kernel) {
-  inline_cheap_stages(kernel);
+void schedule_stages(Kernel& kernel) {
   std::vector<BlockName> done;
   const auto finish = [&](const std::vector<BlockName>& blocks) {
     done.insert(done.end(), blocks.begin(), blocks.end());
@@ -65,6 +64,28 @@ void apply_rules(Kernel& kernel) {
   }
 }
 
+ScheduledKernel apply_rules(Kernel kernel, const Decisions& decisions) {
+  kernel.choices = Choices(decisions);
+  if (kernel.target->is_gpu()) {
+    apply_gpu_rules(kernel);
+    return kernel.finish();
+  }
+  inline_cheap_stages(kernel);
+  if (Kernel trial = kernel; cut_into_strips(trial)) {
+    try {
+      schedule_stages(trial);
+      join_strips(trial);
+      return trial.finish();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Schedule || !decisions.empty()) throw;
+      kernel.notes.push_back(
+          fmt::format("the stages do not run in strips, since a step was refused: {}", error.what()));
+    }
+  }
+  schedule_stages(kernel);
+  return kernel.finish();
+}
+
 }  // namespace
 
 std::vector<BlockName> stages_feeding_last(const Kernel& kernel, const std::vector<BlockName>& pending) {
@@ -84,10 +105,7 @@ ScheduledKernel autoschedule(const PrimFunc& func, const Target& target, const s
   std::string reason = "it has a statement that is not a plain loop nest around one computation";
   if (is_schedulable(func)) {
     try {
-      Kernel kernel = plain;
-      kernel.choices = Choices(decisions);
-      target.is_gpu() ? apply_gpu_rules(kernel) : apply_rules(kernel);
-      return kernel.finish();
+      return apply_rules(plain, decisions);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Schedule || !decisions.empty()) throw;
       reason = fmt::format("a step was refused: {}", error.what());
@@ -106,6 +124,21 @@ int64_t channel_block(const Target& target, DataType dtype, int64_t channels) {
   // Whole cache lines, and few enough that the rows under a window stay in the first cache.
   const int64_t line = target.cache_line_bytes / dtype.bytes();
   return channels % (2 * line) == 0 ? 2 * line : channels % line == 0 ? line : channels;
+}
+
+IndexMap channel_blocks(int64_t rank, int64_t block) {
+  IndexMap map{.inputs = {Var("n"), Var("c")}};
+  for (int64_t d = 2; d < rank; ++d) map.inputs.emplace_back(fmt::format("x{}", d - 2));
+  map.outputs.assign(map.inputs.begin(), map.inputs.end());
+  map.outputs[1] = map.inputs[1] / block;
+  map.outputs.push_back(map.inputs[1] % block);
+  return map;
+}
+
+IndexMap usual_blocks(const Target& target, const Buffer& image) {
+  const int64_t channels = const_int(image->shape[1]).value_or(0);
+  if (channels == 0) return {};
+  return channel_blocks(std::ssize(image->shape), channel_block(target, image->dtype, channels));
 }
 
 bool can_be_texture(const Target& target, DataType dtype, const Shape& stored) {

@@ -35,6 +35,10 @@ ScheduledKernel autoschedule(const PrimFunc& func, const Target& target, const s
 /// How many neighbouring channels of an image with `channels` of them should lie together, for the kernels of
 /// `target`. It divides `channels`, unless it is a texel's four.
 int64_t channel_block(const Target& target, DataType dtype, int64_t channels);
+/// (n, c, spatial...) to (n, c // block, spatial..., c % block).
+IndexMap channel_blocks(int64_t rank, int64_t block);
+/// Both, for an image; the identity if its channels are symbolic.
+IndexMap usual_blocks(const Target& target, const Buffer& image);
 
 /// Whether a graph for `target` would keep a tensor of the physical shape `stored` in a texture, if it fits
 /// in an image.

@@ -38,7 +38,8 @@ Expr selector_of(const Block& block) {
 void find_case_loops(const Kernel& kernel, const BlockName& name, const std::vector<BlockName>& stages,
                      const VarMap& values, std::vector<CaseLoop>& found) {
   const Block block = kernel.sch.get(name);
-  const Expr selector = substitute(selector_of(block), values);
+  const Expr given = substitute(selector_of(block), values);
+  const Expr selector = given ? simplify(given) : given;
   const auto* mod = selector.as<Binary>();
   const bool is_periodic = mod && mod->op == BinaryOp::Mod && const_int(mod->b);
   const Var loop = Var::from(is_periodic ? mod->a : selector);
@@ -121,7 +122,7 @@ bool schedule_cases(Kernel& kernel, const std::vector<BlockName>& blocks) {
                                  : schedule_map(kernel, blocks[i], attach);
   }
   for (const Var& loop : tile) loop.same_as(lane) ? kernel.sch.vectorize(loop) : kernel.sch.unroll(loop);
-  if (is_worth_threads(kernel.work_of(last))) kernel.sch.parallel(attach);
+  if (nest.wants_threads(kernel.work_of(last))) kernel.sch.parallel(attach);
   return true;
 }
 

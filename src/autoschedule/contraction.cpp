@@ -48,8 +48,7 @@ class Contraction {
 
   std::vector<BlockName> schedule() {
     if (!find_columns()) return {};
-    std::vector<Var> rows = without(nest_.spatial_loops(), {columns_});
-    std::erase_if(rows, [&](const Var& loop) { return nest_.size(loop) > 1 && is_moved_by(b_, loop); });
+    std::vector<Var> rows = find_rows();
     if (!prepare_operands(nest_.size(rows))) return {};
 
     Tile tile;
@@ -83,11 +82,14 @@ class Contraction {
     const auto [band, in_band] = nest_.split(row, size.rows);
     const bool is_streamed = !packing_ && outer_rows.empty();
     if (is_streamed && group == 1) split_depth(tile, shape, size);
-    const int64_t bands =
-        kernel_.choices.choose("bands", bands_per_chunk(shape, size, a.buffer, !tile.passes.empty()),
-                               doublings(1, nest_.size(band)), Saves::Waiting);
+    const int64_t bands = kernel_.choices.choose("bands", bands_per_chunk(shape, size, a.buffer, tile),
+                                                 doublings(1, nest_.size(band)), Saves::Waiting);
     std::vector<Var> under_panel = joined({outer_rows, {band}});
-    if (outer_rows.empty()) std::tie(tile.tasks.emplace_back(), under_panel[0]) = nest_.split(band, bands);
+    if (outer_rows.empty()) {
+      const auto [chunk, in_chunk] = nest_.split(band, bands);
+      tile.tasks.insert(tile.tasks.end() - (writes_planes(tile) ? 1 : 0), chunk);
+      under_panel[0] = in_chunk;
+    }
     tile.tasks.push_back(panel);
     std::ranges::copy(under_panel, std::back_inserter(packing_              ? tile.steps
                                                       : tile.passes.empty() ? tile.tasks
@@ -122,8 +124,9 @@ class Contraction {
     const std::vector<Expr> operands = operands_of(block);
     const Touch result = nest_.touches().back();
     for (const BlockAxis& axis : block.axes) {
-      if (axis.kind == AxisKind::Reduce || is_const(axis.extent, 1)) continue;
       const Var loop = Var::from(axis.value);
+      if (axis.kind == AxisKind::Reduce || is_const(axis.extent, 1) || !contains(nest_.loops(), loop))
+        continue;
       const auto at = [&](int64_t step) { return substitute(result.position, {{loop, step}}); };
       if (!is_const(simplify(at(1) - at(0)), 1)) continue;
       const size_t which = sharing(operands[0], axis) >= sharing(operands[1], axis) ? 0 : 1;
@@ -135,6 +138,23 @@ class Contraction {
       return true;
     }
     return false;
+  }
+
+  /// The loops along which B stays the same. With the lanes along pixels, those are the channels of one
+  /// group.
+  std::vector<Var> find_rows() {
+    std::vector<Var> rows;
+    const Block block = kernel_.sch.get(block_);
+    for (const Var& loop : without(nest_.spatial_loops(), {columns_})) {
+      const auto axis =
+          std::ranges::find_if(block.axes, [&](const BlockAxis& a) { return a.value.same_as(loop); });
+      if (nest_.size(loop) == 1 || !is_moved_by(b_, loop)) {
+        rows.push_back(loop);
+      } else if (axis != block.axes.end() && sharing(b_, *axis) > 1) {
+        rows.push_back(nest_.split(loop, sharing(b_, *axis)).second);
+      }
+    }
+    return rows;
   }
 
   /// Also says how many steps of `step`, the innermost loop of the reduction, one instruction takes. The back
@@ -209,11 +229,24 @@ class Contraction {
     return *std::ranges::max_element(touches, {}, score);
   }
 
+  /// The stage that computes an operand, unless that is a reduction or its epilogue, which have a rule of
+  /// their own.
+  std::optional<BlockName> loose_stage_of(const Buffer& operand) const {
+    const auto stage = kernel_.producer_of(operand);
+    if (!stage || kernel_.is_parameter(operand)) return std::nullopt;
+    const std::vector<Buffer> sources = buffers_read(kernel_.sch.get(*stage));
+    const auto feeds_it = [&](const BlockName& block) {
+      const Buffer result = kernel_.result_of(block);
+      return kernel_.is_reduction(block) && (result.same_as(operand) || contains(sources, result));
+    };
+    return std::ranges::any_of(kernel_.sch.blocks(), feeds_it) ? std::nullopt : stage;
+  }
+
   /// A view is read in place. Any other stage stays, in the layout of its source.
   void settle_stage_of(const Expr& load) {
     const Buffer& buffer = load.as<Load>()->buffer;
-    const auto stage = kernel_.producer_of(buffer);
-    if (!stage || kernel_.is_reduction(*stage) || kernel_.is_parameter(buffer)) return;
+    const auto stage = loose_stage_of(buffer);
+    if (!stage) return;
     const Expr value = kernel_.sch.get(*stage).body.as<Store>()->value;
     std::vector<Expr> sources = loads_in(value);
     std::erase_if(sources, [](const Expr& source) { return source.as<Load>()->indices.empty(); });
@@ -229,12 +262,11 @@ class Contraction {
     const Load& b = *b_.as<Load>();
     const bool is_plain = nest_.walking_order(b.indices).has_value();
     const bool is_shared = b.buffer.same_as(a_.as<Load>()->buffer);
-    const auto stage = kernel_.producer_of(b.buffer);
+    const auto stage = loose_stage_of(b.buffer);
     if (!is_shared) settle_stage_of(a_);
     if (kernel_.is_constant(b.buffer) && is_plain && !is_shared) return true;
 
-    const bool is_movable = stage && !kernel_.is_reduction(*stage) && !kernel_.is_parameter(b.buffer) &&
-                            kernel_.consumers_of(*stage).size() == 1;
+    const bool is_movable = stage && kernel_.consumers_of(*stage).size() == 1;
     // What has to be computed is computed a panel at a time, however few rows use it.
     const bool is_computed = is_movable && !kernel_.sch.get(*stage).body.as<Store>()->value.as<Load>();
     if ((rows >= kRowsToRepayPacking || is_computed) && is_plain && !is_shared) {
@@ -273,8 +305,9 @@ class Contraction {
     const int64_t columns = nest_.size(tile.unrolled.back()) * nest_.size(tile.lane);
     const int64_t pace = ceil_div(columns, bands);
     const bool stays_in_cache =
-        shape.has_known_rows && shape.rows >= kRowsToRepayFetching &&
-        shape.depth * shape.vectors * kernel_.target->vector_bits / 8 <= kernel_.target->l2_bytes / 4;
+        kernel_.strips.keep_weights ||
+        (shape.has_known_rows && shape.rows >= kRowsToRepayFetching &&
+         shape.depth * shape.vectors * kernel_.target->vector_bits / 8 <= kernel_.target->l2_bytes / 4);
     if (!kernel_.is_constant(b) || kernel_.layout_of(b).is_identity()) return;
     if (pace * b->dtype.bytes() > kernel_.target->cache_line_bytes) return;
     if (kernel_.sch.get(tile.reduce.back()).mode != LoopMode::Serial) return;
@@ -301,14 +334,25 @@ class Contraction {
            shape.rows * row_bytes > room / 2;
   }
 
+  /// Whether the columns are a line of an image that stays in the cache, and the last of the tasks picks the
+  /// line. Then a few rows of the result are written from end to end too.
+  bool writes_planes(const Tile& tile) const {
+    if (tile.tasks.empty() || packing_ || is_moved_by(a_, tile.tasks.back())) return false;
+    const Buffer& image = b_.as<Load>()->buffer;
+    const int64_t others = nest_.size(std::vector(tile.tasks.begin(), tile.tasks.end() - 1));
+    return estimate(element_count(image->shape)) * image->dtype.bytes() / others <=
+           kernel_.target->l2_bytes / 2;
+  }
+
   /// A chunk of A shares the second cache with a panel of B.
   int64_t bands_per_chunk(const ProductShape& shape, const RegisterTile& size, const Buffer& a,
-                          bool has_parts) const {
+                          const Tile& tile) const {
     if (!shape.has_known_rows) return kUnknownRowsInChunk / size.rows;
     const int64_t bands = ceil_div(shape.rows, size.rows);
     // There a whole chunk is one task, and its sums are in the first cache or near it.
-    if (has_parts) return ceil_div(bands, ceil_div(bands, kFewestBands * 3 / 4));
-    if (is_bound_by_writing(shape)) return std::min(bands, std::max<int64_t>(kWrittenRows / size.rows, 1));
+    if (!tile.passes.empty()) return ceil_div(bands, ceil_div(bands, kFewestBands * 3 / 4));
+    if (is_bound_by_writing(shape) || writes_planes(tile))
+      return std::min(bands, std::max<int64_t>(kWrittenRows / size.rows, 1));
     const int64_t element_bytes = a->dtype.bytes();
     const int64_t row_elements =
         std::min(shape.depth, ceil_div(estimate(element_count(a->shape)), shape.rows));

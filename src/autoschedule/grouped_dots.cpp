@@ -7,8 +7,6 @@
 //         for vector, lane: C[chunk, row, panel, vector, lane] += scale * dots
 //
 // With one row, that is a single pass through the weights, from front to back.
-#include "autoschedule/grouped_dots.h"
-
 #include <algorithm>
 
 #include "autoschedule/rules.h"
@@ -23,13 +21,6 @@ namespace {
 constexpr int64_t kRowsInChunk = 64;
 /// What memory delivers while it answers one request, and some to spare.
 constexpr int64_t kFetchAheadBytes = 4096;
-
-int64_t count_dots(const Expr& expr) {
-  if (as_byte_dot(expr)) return 1;
-  int64_t count = 0;
-  for_each_child(expr, [&](const Expr& child) { count += count_dots(child); });
-  return count;
-}
 
 /// Lays each constant that has the columns as its last axis out a panel at a time, and fetches it ahead.
 void pack_and_prefetch(Kernel& kernel, const Block& block, const Var& group, const Expr& panel,
@@ -69,7 +60,7 @@ void pack_and_prefetch(Kernel& kernel, const Block& block, const Var& group, con
 std::vector<BlockName> schedule_grouped_dots(Kernel& kernel, const BlockName& block) {
   if (kernel.target->is_hexagon() || !kernel.is_reduction(block)) return {};
   const Block given = kernel.sch.get(block);
-  const int64_t dots = count_dots(given.body.as<Store>()->value);
+  const int64_t dots = std::ssize(dots_in(given.body.as<Store>()->value));
   if (dots < 2 || domain_of(given, AxisKind::Reduce).size() != 1 || given.axes.size() < 2) return {};
 
   const BlockName epilogue = prepare_epilogue(kernel, block);
@@ -101,7 +92,7 @@ std::vector<BlockName> schedule_grouped_dots(Kernel& kernel, const BlockName& bl
   kernel.sch.vectorize(lane);
   kernel.sch.unroll(vector);
   kernel.sch.decompose_reduction(block, group);
-  if (is_worth_threads(kernel.work_of(block)) && nest.size(tasks) > 1) kernel.sch.parallel(tasks);
+  if (nest.size(tasks) > 1 && nest.wants_threads(kernel.work_of(block))) kernel.sch.parallel(tasks);
   return {block, epilogue};
 }
 

@@ -90,6 +90,10 @@ ScheduledKernel Kernel::finish() {
   }
   NodeMap<Buffer, Buffer> laid_out;
   for (const Buffer& buffer : buffers) laid_out[buffer] = sch.transform_layout(buffer, layout_of(buffer));
+  for (const Buffer& buffer : buffers) {
+    if (row_lanes_.contains(buffer) && laid_out[buffer]->shape.size() > 1)
+      sch.storage_align(*producer_of(laid_out[buffer]), 0, {-2, row_lanes_[buffer], 0});
+  }
   for (const auto& [loop, buffer, position] : hints_) sch.prefetch(loop, laid_out.at(buffer), position);
   result.func = sch.result();
   Annotation constants{std::string(kConstantBuffers), {}, true};
@@ -129,6 +133,14 @@ int64_t cost_of(const Expr& value) {
     cost = 8;
   for_each_child(value, [&](const Expr& child) { cost += cost_of(child); });
   return cost;
+}
+
+std::vector<ByteDot> dots_in(const Expr& value) {
+  if (const auto dot = as_byte_dot(value)) return {*dot};
+  std::vector<ByteDot> dots;
+  for_each_child(value,
+                 [&](const Expr& child) { std::ranges::copy(dots_in(child), std::back_inserter(dots)); });
+  return dots;
 }
 
 std::vector<Expr> loads_in(const Expr& value) {

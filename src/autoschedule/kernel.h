@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autoschedule/autoschedule.h"
+#include "ir/byte_dot.h"
 #include "schedule/schedule.h"
 #include "schedule/site.h"
 
@@ -15,10 +16,18 @@ class Kernel {
   const Target* target;
   std::vector<std::string> notes;
   Choices choices;
+  /// What `cut_into_strips` leaves for the other rules.
+  struct Strips {
+    NodeSet<Var> loops;
+    VarMap digits;              ///< The `Nest::digit` of those loops, and of the ones inside.
+    bool keep_weights = false;  ///< In the second cache, from one strip to the next.
+  } strips;
 
   /// Blocks keep their logical indices while their loops are scheduled. Layouts are applied by `finish`.
   IndexMap layout_of(const Buffer& buffer) const;
   void set_layout(const Buffer& buffer, IndexMap layout);
+  /// Starts each row of a temporary, once it is laid out, at a multiple of `lanes`.
+  void pad_rows(const Buffer& buffer, int64_t lanes) { row_lanes_[buffer] = lanes; }
   /// `position` is in the buffer's layout, so this too waits for `finish`.
   void prefetch(const Var& loop, const Buffer& buffer, const Expr& position) {
     hints_.push_back({loop, buffer, position});
@@ -51,6 +60,7 @@ class Kernel {
 
   std::vector<Hint> hints_;
   NodeMap<Buffer, IndexMap> layouts_;
+  NodeMap<Buffer, int64_t> row_lanes_;
   NodeSet<Buffer> constants_;
   NodeSet<Buffer> textures_;
 };
@@ -60,6 +70,8 @@ int64_t estimate(const Expr& size);
 
 /// Roughly how many instructions it takes to compute `value`, apart from its addresses.
 int64_t cost_of(const Expr& value);
+
+std::vector<ByteDot> dots_in(const Expr& value);
 
 /// The distinct loads in `value`, but not those in subscripts.
 std::vector<Expr> loads_in(const Expr& value);

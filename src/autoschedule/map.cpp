@@ -68,12 +68,18 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
                          is_const(nest.touches().back().stride(lane), 1) &&
                          cost_of(kernel.sch.get(block).body.as<Store>()->value) <= kTurnedCost;
   if (is_turned) {
-    inner.insert(inner.begin(), nest.size(crossing) > lanes ? nest.split(crossing, lanes).second : crossing);
-    if (nest.size(vectors) > 2 * kSquaresInRun && nest.size(inner.front()) == lanes) {
-      // All that a run of squares brings into the cache is used before the next run.
-      const auto [runs, in_run] = nest.split(vectors, kSquaresInRun);
-      const std::vector<Var> outside = without(nest.loops(), joined({{runs, in_run}, inner}));
-      if (!outside.empty()) nest.order_innermost(joined({{runs, outside.back(), in_run}, inner}));
+    std::vector<Var> others = without(nest.loops(), {vectors, lane});
+    std::erase_if(others, [&](const Var& loop) { return !const_int(nest.extent(loop)); });
+    const Var across = nest.extend(crossing, others);
+    const auto [squares, in_square] = nest.split(across, std::min(lanes, nest.size(across)));
+    inner.insert(inner.begin(), in_square);
+    // Runs of squares go along the longer side, whose lines lie further apart, and use all that they bring
+    // into the cache before the next run.
+    const bool is_wide = nest.size(vectors) > 2 * kSquaresInRun || nest.size(vectors) >= nest.size(squares);
+    const auto [along_run, other] = is_wide ? std::pair(vectors, squares) : std::pair(squares, vectors);
+    if (nest.size(along_run) > 2 * kSquaresInRun) {
+      const auto [runs, in_run] = nest.split(along_run, kSquaresInRun);
+      nest.order_innermost(joined({{runs, other, in_run}, inner}));
     }
   } else if (crossing) {
     // Use all of each cache line that the lanes bring in.
@@ -91,8 +97,7 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
     inner.push_back(vectors);
   }
 
-  if (attach || !kernel.choices.whether("threads", is_worth_threads(kernel.work_of(block)), Saves::Waiting))
-    return;
+  if (attach || !nest.wants_threads(kernel.work_of(block))) return;
   std::vector<Var> outer;
   for (const Var& loop : without(nest.loops(), inner)) {
     if (nest.size(outer) < (is_dsp ? kEnoughTasksOnDsp : kEnoughTasks)) outer.push_back(loop);

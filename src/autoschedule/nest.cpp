@@ -42,9 +42,13 @@ Nest::Nest(Kernel& kernel, BlockName block, const Var& attach)
     : kernel_(kernel), block_(std::move(block)), loops_(kernel.sch.get_loops(block_)) {
   const auto outside = std::ranges::find_if(loops_, [&](const Var& loop) { return loop.same_as(attach); });
   if (outside != loops_.end()) loops_.erase(loops_.begin(), outside + 1);
+  if (!loops_.empty() && kernel.strips.loops.contains(loops_[0])) {
+    strip_ = {loops_[0]};
+    loops_.erase(loops_.begin());
+  }
   const Block found = kernel.sch.get(block_);
-  for (const Var& loop : loops_) {
-    digits_[loop] = 0;
+  for (const Var& loop : joined({strip_, loops_})) {
+    digits_[loop] = kernel.strips.digits.contains(loop) ? kernel.strips.digits.at(loop) : 0;
     if (role_of(loop, found).reduce) reducing_.insert(loop);
   }
   for (const BlockAxis& axis : found.axes) {
@@ -64,6 +68,10 @@ int64_t Nest::size(const std::vector<Var>& loops) const {
   Shape extents;
   for (const Var& loop : loops) extents.push_back(extent(loop));
   return estimate(element_count(extents));
+}
+
+bool Nest::wants_threads(double work) const {
+  return strip_.empty() && kernel_.choices.whether("threads", is_worth_threads(work), Saves::Waiting);
 }
 
 std::vector<Touch> Nest::touches() const {
@@ -214,7 +222,7 @@ std::optional<IndexMap> Nest::walking_order(const std::vector<Expr>& indices) co
   for (const BlockAxis& axis : block.axes) {
     if (is_const(axis.extent, 1)) inputs[axis.var] = 0;
   }
-  for (const Var& loop : loops_) {
+  for (const Var& loop : joined({strip_, loops_})) {
     const std::vector<Var> axes = variables_in(simplify(substitute(digit(loop), inputs)));
     const auto is_input = [&](const Var& var) { return contains(map.inputs, var); };
     const auto is_other_axis = [&](const Var& var) {

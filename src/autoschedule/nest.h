@@ -19,7 +19,7 @@ struct Touch {
 
 class Nest {
  public:
-  /// The loops of `block` that are inside `attach`, or all of them.
+  /// The loops of `block` that are inside `attach`; or all of them, but one over strips.
   Nest(Kernel& kernel, BlockName block, const Var& attach = {});
 
   const std::vector<Var>& loops() const { return loops_; }
@@ -30,6 +30,9 @@ class Nest {
   int64_t size(const std::vector<Var>& loops) const;
   /// A loop's variable in terms of the block's axes, for a nest that began with a loop for each axis.
   const Expr& digit(const Var& loop) const { return digits_.at(loop); }
+
+  /// Whether the nest should share `work`, in scalar operations, among threads.
+  bool wants_threads(double work) const;
 
   /// The store comes last.
   std::vector<Touch> touches() const;
@@ -60,6 +63,7 @@ class Nest {
   Kernel& kernel_;
   BlockName block_;
   std::vector<Var> loops_;
+  std::vector<Var> strip_;  ///< The loop over strips, if they stand in one.
   NodeSet<Var> reducing_;
   VarMap digits_;
 };

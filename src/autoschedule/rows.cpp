@@ -46,28 +46,46 @@ void schedule_row_reduction(Kernel& kernel, const BlockName& block, const Var& a
   if (!is_across && is_vector_sized(reduce.back())) kernel.sch.vectorize_reduction(reduce.back());
 }
 
+/// Where `indices` follow `axis`, which takes one step for each `divisor` of the rows.
+std::optional<Slice> slice_of(const std::vector<Expr>& indices, const Expr& axis, int64_t divisor,
+                              const Analyzer& facts) {
+  for (size_t dim = 0; dim < indices.size(); ++dim) {
+    if (indices[dim].same_as(axis)) return Slice{dim, divisor};
+    const Expr index = indices[dim].as<Binary>() ? facts.simplify(indices[dim]) : Expr();
+    if (index.same_as(axis)) return Slice{dim, divisor};
+    const auto* quotient = index.as<Binary>();
+    if (quotient && quotient->op == BinaryOp::Div && quotient->a.same_as(axis) && const_int(quotient->b) > 0)
+      return Slice{dim, divisor * *const_int(quotient->b)};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-bool is_row_axis(const Kernel& kernel, const std::vector<BlockName>& blocks, const Var& axis) {
-  NodeSet<Buffer> stages;
-  for (const BlockName& block : blocks) stages.insert(kernel.result_of(block));
-  NodeMap<Buffer, size_t> sliced_dim;
-  bool is_sliced = true;
-  for (size_t i = blocks.size(); i-- > 0 && is_sliced;) {
-    const Block block = kernel.sch.get(blocks[i]);
+Slices slices_along(const Kernel& kernel, const std::vector<BlockName>& blocks, const Var& axis) {
+  Slices slices;
+  NodeMap<Buffer, std::optional<Slice>> asked;  // What its readers so far take of each buffer, if they agree.
+  for (size_t n = blocks.size(); n-- > 0;) {
+    const Block block = kernel.sch.get(blocks[n]);
     const Store& store = *block.body.as<Store>();
-    const Var own = i + 1 == blocks.size() ? axis : Var::from(store.indices.at(sliced_dim.at(store.buffer)));
+    std::optional<Slice> own = asked[store.buffer];
+    if (n + 1 == blocks.size()) own = slice_of(store.indices, axis, 1, {});
+    if (own) slices[store.buffer] = *own;
+    const Analyzer facts = facts_in(domain_of(block));
     for_each_expr(store.value, [&](const Expr& expr) {
       const auto* load = expr.as<Load>();
-      if (!load || !stages.contains(load->buffer) || load->buffer.same_as(store.buffer)) return;
-      const auto found =
-          std::ranges::find_if(load->indices, [&](const Expr& index) { return index.same_as(own); });
-      const auto dim = static_cast<size_t>(found - load->indices.begin());
-      is_sliced = is_sliced && found != load->indices.end() &&
-                  sliced_dim.emplace(load->buffer, dim).first->second == dim;
+      if (!load || kernel.is_parameter(load->buffer)) return;
+      const auto slice = own ? slice_of(load->indices, store.indices[own->dim], own->divisor, facts) : own;
+      if (asked.emplace(load->buffer, slice).first->second != slice) asked[load->buffer].reset();
     });
   }
-  return is_sliced;
+  return slices;
+}
+
+bool is_row_axis(const Kernel& kernel, const std::vector<BlockName>& blocks, const Var& axis) {
+  const Slices slices = slices_along(kernel, blocks, axis);
+  return slices.size() == blocks.size() &&
+         std::ranges::all_of(slices, [](const auto& entry) { return entry.second.divisor == 1; });
 }
 
 void schedule_rows(Kernel& kernel, std::vector<BlockName> blocks) {
@@ -82,9 +100,9 @@ void schedule_rows(Kernel& kernel, std::vector<BlockName> blocks) {
   const BlockName last = blocks.back();
   Nest nest(kernel, last);
   std::vector<Var> rows;
-  for (const BlockAxis& axis : kernel.sch.get(last).axes) {
-    if (axis.value.as<Variable>() && is_row_axis(kernel, blocks, axis.var))
-      rows.push_back(Var::from(axis.value));
+  for (const Var& loop : nest.loops()) {
+    const std::vector<Var> axes = variables_in(nest.digit(loop));
+    if (!axes.empty() && is_row_axis(kernel, blocks, axes[0])) rows.push_back(loop);
   }
   rows = nest.by_stride(rows, nest.touches().back());
 
@@ -115,7 +133,7 @@ void schedule_rows(Kernel& kernel, std::vector<BlockName> blocks) {
       schedule_map(kernel, stage, row);
     }
   }
-  if (!kernel.choices.whether("threads", is_worth_threads(work), Saves::Waiting)) return;
+  if (!nest.wants_threads(work)) return;
   if (row && nest.size(row) > 1) {
     kernel.sch.parallel(row);
   } else {

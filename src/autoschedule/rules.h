@@ -30,6 +30,10 @@ std::vector<BlockName> schedule_contraction(Kernel& kernel, const BlockName& blo
 /// block for any other machine or computation.
 std::vector<BlockName> schedule_scalar_dots(Kernel& kernel, const BlockName& block);
 
+/// Schedules a sum in which each term scales a few dot products of bytes, as with weights that are quantised
+/// in groups. Returns no block for any other computation.
+std::vector<BlockName> schedule_grouped_dots(Kernel& kernel, const BlockName& block);
+
 /// Whether a reduction is better vectorised across its results than along what it reduces.
 bool prefers_spatial_lanes(const Kernel& kernel, const BlockName& block);
 
@@ -37,8 +41,20 @@ bool prefers_spatial_lanes(const Kernel& kernel, const BlockName& block);
 /// time, and its epilogue. Returns the blocks that it has scheduled.
 std::vector<BlockName> schedule_stencil(Kernel& kernel, const BlockName& block);
 
-/// Whether each value of `axis`, of the last of `blocks`, needs a slice of every other block that no other
-/// needs.
+/// The part of a stage that a row needs: where the subscript number `dim` is row // divisor.
+struct Slice {
+  size_t dim;
+  int64_t divisor;
+
+  bool operator==(const Slice&) const = default;
+};
+using Slices = NodeMap<Buffer, Slice>;
+
+/// With the values of `axis`, of the last of `blocks`, as the rows: the results of which a row needs only a
+/// slice.
+Slices slices_along(const Kernel& kernel, const std::vector<BlockName>& blocks, const Var& axis);
+
+/// Whether each row needs a slice of every block that no other row needs.
 bool is_row_axis(const Kernel& kernel, const std::vector<BlockName>& blocks, const Var& axis);
 
 /// Computes `blocks`, the last of which consumes all the others, one row at a time: softmax, norms, sums of

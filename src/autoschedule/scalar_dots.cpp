@@ -29,14 +29,6 @@ constexpr int64_t kLoadsInBody = 128;
 constexpr int64_t kMostRows = 12;
 constexpr int64_t kMostVectors = 8;
 
-std::vector<ByteDot> dots_in(const Expr& value) {
-  if (const auto dot = as_byte_dot(value)) return {*dot};
-  std::vector<ByteDot> dots;
-  for_each_child(value,
-                 [&](const Expr& child) { std::ranges::copy(dots_in(child), std::back_inserter(dots)); });
-  return dots;
-}
-
 class ScalarDots {
  public:
   ScalarDots(Kernel& kernel, BlockName block)

@@ -78,6 +78,17 @@ std::vector<BlockName> schedule_stencil(Kernel& kernel, const BlockName& block) 
     spatial.pop_back();
     tile.steps = {outer, vectors};
     tile.unrolled = {inner};
+  } else if (!spatial.empty() && const_int(nest.extent(vectors)).value_or(kChains) <= kChains / 2 &&
+             const_int(nest.extent(spatial.back())) > 1 && !kernel.target->is_hexagon()) {
+    // A line is too short to fill the chains, so a few go at once.
+    const int64_t lines = nest.size(spatial.back());
+    const int64_t limit = 2 * kChains / nest.size(vectors);
+    const auto [outer, inner] = nest.split(
+        spatial.back(),
+        kernel.choices.choose("lines", even_tile(lines, limit), up_to(std::min(lines, 2 * limit))));
+    spatial.pop_back();
+    tile.steps = {outer};
+    tile.unrolled = {inner, vectors};
   } else {
     const auto [outer, inner] =
         nest.split(vectors, kernel.choices.choose("vectors", even_tile(nest.size(vectors), kChains),

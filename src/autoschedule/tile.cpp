@@ -77,13 +77,13 @@ Var commit_tile(Kernel& kernel, Nest& nest, const BlockName& reduction, const Bl
   nest.order_innermost(tile.all());
   const Store store = *kernel.sch.get(reduction).body.as<Store>();
   kernel.set_layout(store.buffer, nest.walking_order(store.indices).value());
+  const Block sums = kernel.sch.get(reduction);
+  if (sums.where && uses(sums.where, tile.lane)) kernel.pad_rows(store.buffer, nest.size(tile.lane));
   const auto lane_axis = std::ranges::find_if(store.indices, [&](const Expr& index) {
     return index.as<Variable>() && uses(nest.digit(tile.lane), Var::from(index));
   });
 
-  const bool is_threaded =
-      nest.size(tile.tasks) > 1 &&
-      kernel.choices.whether("threads", is_worth_threads(kernel.work_of(reduction)), Saves::Waiting);
+  const bool is_threaded = nest.size(tile.tasks) > 1 && nest.wants_threads(kernel.work_of(reduction));
   Var tasks = nest.fuse(tile.tasks);
   schedule_epilogue(kernel, epilogue, tile.steps.empty() ? tasks : tile.steps.back(),
                     static_cast<size_t>(lane_axis - store.indices.begin()), nest.size(tile.lane),

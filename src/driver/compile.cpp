@@ -33,7 +33,7 @@ Executable build(std::vector<GraphFunction> functions, const Target& target, con
                  Progress progress) {
   for (GraphFunction& function : functions) {
     function.graph = apply_nested(function.graph, [&](const Graph& graph) {
-      return choose_textures(choose_layouts(fuse(graph), target), target);
+      return choose_textures(chain_kernels(choose_layouts(fuse(graph), target), target), target);
     });
   }
   const Guide& guide = options.guide;

@@ -190,10 +190,13 @@ ChannelGroups channel_groups(const Binding& window) {
         std::ranges::find_if(window.parameters, [&](const Tensor& t) { return t.same_as(source); }) -
         window.parameters.begin();
     Expr group_size = 1;
+    Shape terms;
     for (const Axis& axis : stage.definition()->reduce_axes) {
+      terms.push_back(axis.extent);
       if (uses(load->indices[1], axis)) group_size = axis.extent;
     }
-    return {image, const_int(load->buffer->shape[1] / group_size).value_or(0)};
+    return {image, const_int(load->buffer->shape[1] / group_size).value_or(0),
+            Affine::of(load->indices.back()).coefficient_of(stage.definition()->axes.back()), terms};
   }
   return {0, 1};  // It works on patches, and mixes all their channels.
 }

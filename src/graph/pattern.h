@@ -25,8 +25,10 @@ std::optional<double> count_steps(const Tensor& result);
 
 /// How the channels of a `Window` binding's result depend on those of its image.
 struct ChannelGroups {
-  size_t image;   ///< Which input is the image.
-  int64_t count;  ///< Each result reads the channels of one of this many groups; 0 if that is symbolic.
+  size_t image;        ///< Which input is the image.
+  int64_t count;       ///< Each result reads the channels of one of this many groups; 0 if that is symbolic.
+  int64_t stride = 0;  ///< From one window to the next along the last axis; 0 if it works on patches.
+  Shape terms;         ///< The extents of what each result reduces.
 };
 ChannelGroups channel_groups(const Binding& window);
 

@@ -1,25 +1,21 @@
 #include <algorithm>
 
 #include "autoschedule/autoschedule.h"
+#include "autoschedule/kernel.h"
 #include "graph/pattern.h"
 #include "ir/visit.h"
 #include "optimize/pack_weights.h"
 #include "optimize/passes.h"
+#include "support/integer.h"
 
 namespace tw {
 namespace {
 
 constexpr int64_t kManyPlanes = 16;
 constexpr double kUsesToRepayBlocks = 40;
-
-IndexMap channel_blocks(int64_t rank, int64_t block) {
-  IndexMap map{.inputs = {Var("n"), Var("c")}};
-  for (int64_t d = 2; d < rank; ++d) map.inputs.emplace_back(fmt::format("x{}", d - 2));
-  map.outputs.assign(map.inputs.begin(), map.inputs.end());
-  map.outputs[1] = map.inputs[1] / block;
-  map.outputs.push_back(map.inputs[1] % block);
-  return map;
-}
+/// To move an element into blocks or out of them, if the image fits in the second cache, and if not.
+constexpr double kNearConversionCycles = 0.8;
+constexpr double kFarConversionCycles = 2;
 
 /// The number of channels, or 0 if the value cannot be an image in blocks.
 int64_t channels_of(const Binding& binding) {
@@ -67,6 +63,7 @@ struct Demand {
   bool is_image = false;  ///< A window slides over it, and is faster in blocks even if it does not need them.
   bool one_block = false;        ///< Its channels fall into groups that blocks would cut.
   bool stays_row_major = false;  ///< It is a window, but does better without blocks.
+  bool comes_in_blocks = false;  ///< Unless its users have their way.
 };
 
 class LayoutChooser {
@@ -81,11 +78,18 @@ class LayoutChooser {
     }
     for (ValueId value = 0; value < graph.size(); ++value) {
       const Binding& binding = graph[value];
+      const auto is_blocked = [&](ValueId input) { return demands_[input].comes_in_blocks; };
+      demands_[value].comes_in_blocks =
+          binding.pattern == Pattern::Window ||
+          (binding.pattern >= Pattern::View && binding.pattern <= Pattern::Injective &&
+           std::ranges::any_of(binding.inputs, is_blocked));
       if (!slides_over_image(binding)) continue;
       const ChannelGroups groups = channel_groups(binding);
       const ValueId image = binding.inputs[groups.image];
-      if (is_lone_filter(value, groups)) {
+      if (is_faster_in_planes(value, groups)) {
         demands_[value].stays_row_major = true;
+        demands_[value].comes_in_blocks = false;
+        for (ValueId input : binding.inputs) demands_[input].row_major = true;
       } else if (needs_blocks(binding, groups)) {
         demands_[image].blocks = true;
       } else if (groups.count > 1) {
@@ -131,12 +135,39 @@ class LayoutChooser {
            *steps >= kUsesToRepayBlocks * static_cast<double>(*image.size());
   }
 
-  /// Converting an image into blocks and back would take longer than to filter each of its planes.
-  bool is_lone_filter(ValueId value, const ChannelGroups& groups) const {
+  /// Whether its lanes had better lie along the lines of each plane than along the channels: if too few
+  /// channels would fill them, or if converting the images into blocks and back would take longer than it
+  /// saves.
+  bool is_faster_in_planes(ValueId value, const ChannelGroups& groups) const {
     const Binding& window = graph_[value];
-    return !target_.is_gpu() && !target_.is_hexagon() && is_channelwise(window, groups) &&
-           graph_[window.inputs[groups.image]].pattern < Pattern::View && demands_[value].row_major &&
-           !demands_[value].is_image && const_int(window.shape().back()) >= target_.lanes(kFloat32);
+    const ValueId image = window.inputs[groups.image];
+    const bool is_filter = is_channelwise(window, groups);
+    const int64_t width = const_int(window.shape().back()).value_or(0);
+    const int64_t in_group = channels_of(window) / groups.count;
+    if (target_.is_gpu() || target_.is_hexagon() || groups.stride == 0 || groups.stride > 2 || width == 0 ||
+        in_group == 0 || (!is_filter && graph_[image].dtype() != kFloat32))
+      return false;
+    const auto count = [](const Shape& shape) { return static_cast<double>(estimate(element_count(shape))); };
+    const auto vector_steps = [&](int64_t side) {
+      return count(window.shape()) * count(groups.terms) / static_cast<double>(side) *
+             static_cast<double>(ceil_div(side, target_.lanes(kFloat32)));
+    };
+    const auto conversion = [&](ValueId of, bool is_needed) {
+      const double elements = is_needed ? count(graph_[of].shape()) : 0;
+      return elements * (4 * elements <= static_cast<double>(target_.l2_bytes) ? kNearConversionCycles
+                                                                               : kFarConversionCycles);
+    };
+    const bool is_blocked = demands_[image].comes_in_blocks;
+    const double in_blocks = vector_steps(is_filter ? groups.count : in_group) / target_.fma_per_cycle +
+                             conversion(image, !is_blocked && needs_blocks(window, groups)) +
+                             conversion(value, demands_[value].row_major);
+    // A line is loaded unaligned, and perhaps shuffled, for as many channels as share it in registers.
+    const double loads =
+        1.5 * static_cast<double>(groups.stride) / static_cast<double>(std::min<int64_t>(in_group, 16));
+    const double in_planes =
+        vector_steps(width) * (1.1 / target_.fma_per_cycle + loads / target_.loads_per_cycle) +
+        conversion(image, is_blocked) + conversion(value, !demands_[value].row_major);
+    return in_planes < in_blocks;
   }
 
   bool is_channelwise(const Binding& window, const ChannelGroups& groups) const {
@@ -170,7 +201,9 @@ class LayoutChooser {
     }
     for (size_t n = 0; n < binding.inputs.size(); ++n) {
       const Forms& input = forms_[binding.inputs[n]];
-      binding.inputs[n] = reads_row_major(binding) ? input.row_major : n == image ? input.blocks : input.own;
+      binding.inputs[n] = reads_row_major(binding) || demands_[value].stays_row_major ? input.row_major
+                          : n == image                                                ? input.blocks
+                                                                                      : input.own;
     }
 
     const Demand& demand = demands_[value];

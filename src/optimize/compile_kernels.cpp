@@ -15,15 +15,6 @@
 namespace tw {
 namespace {
 
-KernelSource source_of(const Graph& graph, const Binding& binding) {
-  if (binding.compound) return {step_of<KernelCall>(binding)->func};
-  KernelSource source{kernel_of(binding)};
-  for (ValueId input : binding.inputs)
-    source.storage.push_back({graph[input].layout, graph[input].is_constant(), graph[input].is_texture});
-  source.storage.push_back({binding.layout, false, binding.is_texture});
-  return source;
-}
-
 /// With the sizes as the graph has them.
 std::vector<Buffer> buffers_of(const Binding& binding, const KernelSource& source) {
   if (binding.compound) return source.func.buffers;
@@ -39,6 +30,15 @@ std::string symbol_for(std::string name, size_t number) {
 }
 
 }  // namespace
+
+KernelSource source_of(const Graph& graph, const Binding& binding) {
+  if (binding.compound) return {step_of<KernelCall>(binding)->func};
+  KernelSource source{kernel_of(binding)};
+  for (ValueId input : binding.inputs)
+    source.storage.push_back({graph[input].layout, graph[input].is_constant(), graph[input].is_texture});
+  source.storage.push_back({binding.layout, false, binding.is_texture});
+  return source;
+}
 
 bool has_kernel(const Binding& binding) {
   return binding.pattern > Pattern::Reshape || step_of<KernelCall>(binding);

@@ -20,6 +20,8 @@ struct CompiledKernel : BuiltKernel {
 
 /// Whether running the binding is a call of a kernel.
 bool has_kernel(const Binding& binding);
+/// That kernel, before it is scheduled.
+KernelSource source_of(const Graph& graph, const Binding& binding);
 
 /// The distinct kernels, not yet built, in the order of their first calls.
 std::vector<CompiledKernel> distinct_kernels(const std::vector<GraphFunction>& functions);

@@ -10,9 +10,8 @@ namespace tw {
 /// Requantises in fixed point, which moves a result by at most one step, and keeps images as words between
 /// the convolutions, poolings and additions that do so:
 ///
-///   quantize(relu(integer_conv(x, w) * scales + bias))  =>  unpack_words(word_conv(words of x, w,
-///   constants)) quantize(integer_matmul(x, w) * scales + bias)      =>  requantize(integer_matmul(x, w),
-///   constants)
+///   quantize(relu(integer_conv(x, w) * scales + bias))  =>  unpack_words(word_conv(words of x, w, ...))
+///   quantize(integer_matmul(x, w) * scales + bias)      =>  requantize(integer_matmul(x, w), ...)
 Graph use_fixed_point(const Graph& graph, const Target& target);
 
 /// Where a model allows it, quantises the floats that multiply 4-bit weights to bytes, as ONNX Runtime does.

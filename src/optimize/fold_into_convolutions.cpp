@@ -27,7 +27,7 @@ class ConvolutionFolder {
     }
 
     const auto factor = [&](int64_t rank) {
-      return out.call("reshape", {binding.inputs[1 - side]}, {{"shape", with(Shape(rank, 1), 0, -1)}});
+      return out.reshape(binding.inputs[1 - side], with(Shape(rank, 1), 0, -1));
     };
     std::vector<ValueId> inputs = conv.inputs;
     if (binding.op == "multiply" || binding.op == "divide") {

@@ -13,7 +13,7 @@ std::optional<ValueId> rescaled(Rewriter& out, const Binding& quantize) {
   const auto scale = number_of(out[quantize.inputs[1]]);
   const auto zero = number_of(out[quantize.inputs[2]]);
   if (!scale || !zero || !(*scale > 1e-30 && *scale < 1e30) || quantize.dtype().bits != 8 ||
-      out[quantize.inputs[1]].dtype() != kFloat32 || integers_attribute(quantize, "bits")[0] != 8)
+      out[quantize.inputs[1]].dtype() != kFloat32 || integer_attribute(quantize, "bits") != 8)
     return std::nullopt;
   if (out[quantize.inputs[0]].dtype() != kFloat32) return std::nullopt;
   const auto form = ScaledIntegers::of(out, quantize.inputs[0]);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <span>
 
@@ -10,7 +11,7 @@
 #include "ops/common.h"
 #include "optimize/fusions.h"
 #include "optimize/passes.h"
-#include "optimize/scaled_integers.h"
+#include "optimize/rewriter.h"
 #include "support/integer.h"
 
 namespace tw {
@@ -116,7 +117,7 @@ class Match {
     }
     const Binding& softmax = out_[value];
     if (softmax.op != "softmax" || !take(value, attention_.clears_nans ? 2 : 1) ||
-        (integers_attribute(softmax, "axis")[0] + 1) % softmax.result.rank() != 0)
+        (integer_attribute(softmax, "axis") + 1) % softmax.result.rank() != 0)
       return false;
     value = softmax.inputs[0];
     if (out_[value].op == "causal_mask" && take(value)) {
@@ -149,9 +150,9 @@ class Match {
     attention_.order = order;
     if (blank_rows_) attention_.is_blank = broadcast(*blank_rows_);
     attention_.query = read(unscaled(first_->inputs[0]), false, false);
-    attention_.key = read(unscaled(first_->inputs[1]), integers_attribute(*first_, "transpose_b")[0] == 0,
-                          half_.has_value());
-    attention_.value = read(second_.inputs[1], integers_attribute(second_, "transpose_b")[0] != 0, true);
+    attention_.key =
+        read(unscaled(first_->inputs[1]), integer_attribute(*first_, "transpose_b") == 0, half_.has_value());
+    attention_.value = read(second_.inputs[1], integer_attribute(second_, "transpose_b") != 0, true);
     attention_.score = [scale = scale_](const Expr& product, const Index&) {
       return scale == 1 ? product : product * scale;
     };
@@ -170,7 +171,7 @@ class Match {
 
   bool is_plain_product(const Binding& binding) const {
     return binding.op == "matmul" && suits(binding.dtype()) &&
-           integers_attribute(binding, "transpose_a")[0] == 0 &&
+           integer_attribute(binding, "transpose_a") == 0 &&
            std::ranges::all_of(binding.inputs, [&](ValueId input) { return out_[input].result.rank() >= 2; });
   }
 
@@ -244,7 +245,7 @@ class Match {
 
   /// An operand of a product, read through its views. With `needs_runs`, its channels must be neighbours.
   Attention::Element read(ValueId operand, bool is_turned, bool needs_runs) {
-    if (is_turned) operand = turned(operand);
+    if (is_turned) operand = out_.turned(operand);
     const Shape shape = out_[operand].shape();
     std::vector<const Binding*> views;
     ValueId source = operand;
@@ -267,13 +268,6 @@ class Match {
                const Index& i) { return element(through(views, broadcast_index(shape, i))); };
   }
 
-  ValueId turned(ValueId matrix) {
-    const int64_t rank = out_[matrix].result.rank();
-    Shape order;
-    for (int64_t d = 0; d < rank; ++d) order.emplace_back(d < rank - 2 ? d : 2 * rank - 3 - d);
-    return out_.call("transpose", {matrix}, {{"order", order}});
-  }
-
   /// On a CPU, a bias or a mask that differs from row to row is turned, so that the lanes find it side by
   /// side. Layers that share it share that work too.
   Attention::Element read_beside_scores(ValueId value, int64_t tile_rows) {
@@ -284,7 +278,7 @@ class Match {
     if (half_ || rank < 2 || is_const(shape[rank - 2], 1)) return broadcast(value);
     const ValueId fill = out_.graph.add_constant(binding.dtype(), {}, allocate_constant(8));
     const ValueId padded =
-        out_.call("pad", {turned(value), fill},
+        out_.call("pad", {out_.turned(value), fill},
                   {{"before", Shape(rank, 0)}, {"after", with_last(Shape(rank, 0), tile_rows)}});
     return [shape, element = stored(padded)](const Index& i) {
       Index own = broadcast_index(shape, i);

@@ -19,8 +19,8 @@ Graph multiply_lone_convolutions(const Graph& graph, const Target& target);
 /// Makes one product of those that cut one tensor into heads, as the queries, keys and values of attention
 /// do:
 ///
-///   heads(x w + a), heads(x v * s)  =>  heads(y[..., :n]), heads(y[..., n:]), where y = (x [w v] + [a 0]) *
-///   [1 s]
+///   heads(x w + a), heads(x v * s)  =>  heads(y[..., :n]), heads(y[..., n:]),
+///                                       where y = (x [w v] + [a 0]) * [1 s]
 Graph merge_projections(const Graph& graph, DerivedConstants& derived);
 
 /// On a CPU, makes a kernel with an online softmax of two float32 products and all that is between them. It

@@ -3,7 +3,7 @@
 
 #include "graph/pattern.h"
 #include "optimize/fusions.h"
-#include "optimize/scaled_integers.h"
+#include "optimize/rewriter.h"
 
 namespace tw {
 namespace {
@@ -45,9 +45,7 @@ class Merging {
   }
 
  private:
-  static bool is_transposed(const Binding& product) {
-    return integers_attribute(product, "transpose_b")[0] != 0;
-  }
+  static bool is_transposed(const Binding& product) { return integer_attribute(product, "transpose_b") != 0; }
 
   bool are_alike(const Binding& a, const Binding& b) const {
     return is_transposed(a) == is_transposed(b) &&
@@ -74,7 +72,7 @@ class Merging {
   std::optional<Projection> as_projection(ValueId value) const {
     const Binding& product = graph_[value];
     if (product.op != "matmul" || !product.dtype().is_float() ||
-        integers_attribute(product, "transpose_a")[0] != 0 || !graph_[product.inputs[1]].is_constant() ||
+        integer_attribute(product, "transpose_a") != 0 || !graph_[product.inputs[1]].is_constant() ||
         graph_[product.inputs[1]].result.rank() != 2)
       return std::nullopt;
     Projection found{value, value};
@@ -114,7 +112,7 @@ class Merging {
     for (const Projection& each : group) {
       const ValueId own = each.*constant ? out.graph.add(graph_[*(each.*constant)])
                                          : out.cast(out.scalar(kFloat32, neutral), out[value].dtype());
-      parts.push_back(out.call("expand", {out.call("reshape", {own}, {{"shape", Shape{-1}}})},
+      parts.push_back(out.call("expand", {out.reshape(own, {-1})},
                                {{"shape", Shape{graph_[each.product].shape().back()}}}));
     }
     return out.call(op, {value, out.call("concat", parts, {{"axis", Expr(0)}})});
@@ -140,9 +138,7 @@ class Merging {
     all = apply(out, all, group, "multiply", &Projection::scale, 1);
     for (Expr start = 0; const Projection& each : group) {
       const Expr end = start + graph_[each.product].shape().back();
-      slices_[each.last] = out.call(
-          "slice", {all},
-          {{"axes", Shape{-1}}, {"starts", Shape{start}}, {"ends", Shape{end}}, {"steps", Shape{1}}});
+      slices_[each.last] = out.slice(all, -1, start, end);
       start = end;
     }
   }

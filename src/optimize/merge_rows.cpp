@@ -29,13 +29,12 @@ ValueId as_matrix(Rewriter& out, ValueId value) {
   if (out[value].result.rank() < 2) return value;
   const Shape shape = {element_count(rows_of(out[value].shape())), out[value].shape().back()};
   const ValueId source = before_reshapes(out, value);
-  return same_shape(out[source].shape(), shape) ? source : out.call("reshape", {source}, {{"shape", shape}});
+  return same_shape(out[source].shape(), shape) ? source : out.reshape(source, shape);
 }
 
 bool is_product_worth_merging(const Rewriter& out, const Binding& binding) {
-  const bool is_product =
-      binding.op.ends_with("matmul_by_levels") ||
-      (binding.op == "matmul" && is_const(std::get<Expr>(binding.attributes.at("transpose_a")), 0));
+  const bool is_product = binding.op.ends_with("matmul_by_levels") ||
+                          (binding.op == "matmul" && attribute_is(binding, "transpose_a", 0));
   if (!is_product || out[binding.inputs[1]].result.rank() != 2) return false;
   const Shape rows = rows_of(binding.shape());
   const auto is_symbolic = [](const Expr& size) { return !const_int(size); };
@@ -62,7 +61,7 @@ class Merging {
       return std::nullopt;
     }
     const ValueId matrix = out.call(binding.op, inputs, binding.attributes);
-    return *merged_.insert(out.call("reshape", {matrix}, {{"shape", binding.shape()}})).first;
+    return *merged_.insert(out.reshape(matrix, binding.shape())).first;
   }
 
  private:

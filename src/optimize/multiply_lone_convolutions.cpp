@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "optimize/fusions.h"
-#include "optimize/scaled_integers.h"
+#include "optimize/rewriter.h"
 
 namespace tw {
 namespace {
@@ -30,12 +30,10 @@ std::vector<bool> find_neighbours_of_windows(const Graph& graph) {
 }
 
 bool is_pointwise(const Rewriter& out, const Binding& conv, int64_t least_pixels) {
-  const auto all_are = [&](const char* name, int64_t value) {
-    return std::ranges::all_of(integers_attribute(conv, name), [&](int64_t each) { return each == value; });
-  };
   const Shape& weights = out[conv.inputs[1]].shape();
   const Shape pixels(conv.shape().begin() + 2, conv.shape().end());
-  return all_are("strides", 1) && all_are("pads", 0) && const_int(weights[0]) && const_int(weights[1]) &&
+  return attribute_is(conv, "strides", 1) && attribute_is(conv, "pads", 0) && const_int(weights[0]) &&
+         const_int(weights[1]) &&
          std::all_of(weights.begin() + 2, weights.end(),
                      [](const Expr& size) { return is_const(size, 1); }) &&
          const_int(element_count(pixels)) >= least_pixels;
@@ -50,20 +48,17 @@ Graph multiply_lone_convolutions(const Graph& graph, const Target& target) {
     if (conv.op != "conv" || is_near[old] || conv.dtype() != kFloat32 ||
         !is_pointwise(out, conv, 4 * target.lanes(kFloat32)))
       return std::nullopt;
-    const auto reshaped = [&](ValueId value, const Shape& shape) {
-      return out.call("reshape", {value}, {{"shape", shape}});
-    };
     const Shape& shape = conv.shape();
-    const int64_t groups = integers_attribute(conv, "groups")[0];
+    const int64_t groups = integer_attribute(conv, "groups");
     const Expr inputs = out[conv.inputs[1]].shape()[1];
     const Expr pixels = element_count({shape.begin() + 2, shape.end()});
     ValueId y = out.call("matmul",
-                         {reshaped(conv.inputs[1], {groups, shape[1] / groups, inputs}),
-                          reshaped(conv.inputs[0], {shape[0], groups, inputs, pixels})},
+                         {out.reshape(conv.inputs[1], {groups, shape[1] / groups, inputs}),
+                          out.reshape(conv.inputs[0], {shape[0], groups, inputs, pixels})},
                          {{"transpose_a", Expr(0)}, {"transpose_b", Expr(0)}});
     if (conv.inputs.size() > 2)
-      y = out.call("add", {y, reshaped(conv.inputs[2], {groups, shape[1] / groups, 1})});
-    return reshaped(y, shape);
+      y = out.call("add", {y, out.reshape(conv.inputs[2], {groups, shape[1] / groups, 1})});
+    return out.reshape(y, shape);
   });
 }
 

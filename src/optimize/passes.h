@@ -83,6 +83,11 @@ Graph fuse(const Graph& graph);
 /// row-major, and adds the conversions at those edges.
 Graph choose_layouts(const Graph& graph, const Target& target);
 
+/// On a CPU, makes one kernel of a fused group and its only reader, if they pass each other whole rows, of
+/// which there are too many for the cache: a depthwise convolution and a pointwise one, or a product and a
+/// norm.
+Graph chain_kernels(Graph graph, const Target& target);
+
 /// Keeps in a texture each image in blocks of four channels that fits in one, and whose bytes no alias needs.
 Graph choose_textures(Graph graph, const Target& target);
 

@@ -2,10 +2,11 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "optimize/parallel.h"
-#include "optimize/scaled_integers.h"
+#include "optimize/rewriter.h"
 #include "optimize/weight_passes.h"
 #include "support/integer.h"
 
@@ -147,7 +148,7 @@ std::vector<Binding> quantized(const Binding& weights, bool is_transposed, int64
 std::optional<ValueId> product_by_levels(Rewriter& out, const Binding& matmul, int64_t bits,
                                          DerivedConstants& derived) {
   const Binding& weights = out[matmul.inputs[1]];
-  const bool is_transposed = integers_attribute(matmul, "transpose_b")[0] != 0;
+  const bool is_transposed = integer_attribute(matmul, "transpose_b") != 0;
   if (!weights.is_constant() || weights.result.rank() != 2 || !weights.dtype().is_float() ||
       weights.dtype() == kFloat64 || *const_int(weights.shape()[is_transposed ? 1 : 0]) < kGroup)
     return std::nullopt;
@@ -155,13 +156,7 @@ std::optional<ValueId> product_by_levels(Rewriter& out, const Binding& matmul, i
                                                  [&] { return quantized(weights, is_transposed, bits); });
   if (made.empty()) return std::nullopt;
 
-  ValueId x = matmul.inputs[0];
-  if (integers_attribute(matmul, "transpose_a")[0] != 0) {
-    const int64_t rank = out[x].result.rank();
-    Shape order;
-    for (int64_t d = 0; d < rank; ++d) order.emplace_back(d < rank - 2 ? d : 2 * rank - 3 - d);
-    x = out.call("transpose", {x}, {{"order", order}});
-  }
+  const ValueId x = attribute_is(matmul, "transpose_a", 0) ? matmul.inputs[0] : out.turned(matmul.inputs[0]);
   return out.call("coarse_matmul_by_levels",
                   {x, out.graph.add(made[0]), out.cast(out.graph.add(made[1]), matmul.dtype()),
                    out.scalar(kUInt8, 1 << (bits - 1))},

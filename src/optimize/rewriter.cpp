@@ -18,8 +18,31 @@ ValueId Rewriter::scalar(DataType dtype, double value) {
   return graph.add_constant(dtype, {}, std::make_shared<float>(value));
 }
 
+ValueId Rewriter::int32s(Shape shape, const std::vector<int32_t>& elements) {
+  const std::shared_ptr<void> data = allocate_constant(std::ssize(elements) * 4);
+  std::ranges::copy(elements, static_cast<int32_t*>(data.get()));
+  return graph.add_constant(kInt32, std::move(shape), data);
+}
+
 ValueId Rewriter::cast(ValueId value, DataType dtype) {
   return graph[value].dtype() == dtype ? value : call("cast", {value}, {{"dtype", to_string(dtype)}});
+}
+
+ValueId Rewriter::reshape(ValueId value, Shape shape) {
+  return call("reshape", {value}, {{"shape", std::move(shape)}});
+}
+
+ValueId Rewriter::slice(ValueId value, int64_t axis, const Expr& start, const Expr& end, int64_t step) {
+  return call(
+      "slice", {value},
+      {{"axes", Shape{axis}}, {"starts", Shape{start}}, {"ends", Shape{end}}, {"steps", Shape{step}}});
+}
+
+ValueId Rewriter::turned(ValueId matrix) {
+  const int64_t rank = graph[matrix].result.rank();
+  Shape order;
+  for (int64_t d = 0; d < rank; ++d) order.emplace_back(d < rank - 2 ? d : 2 * rank - 3 - d);
+  return call("transpose", {matrix}, {{"order", order}});
 }
 
 Graph Rewriter::run(const Graph& source, Rule rule) {

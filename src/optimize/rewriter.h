@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "optimize/known_values.h"
 
 namespace tw {
 
@@ -16,7 +17,12 @@ class Rewriter {
   ValueId call(std::string_view op, std::vector<ValueId> inputs, Attributes attributes = {});
   /// A constant with no axes: an integer, a float32 or a float64.
   ValueId scalar(DataType dtype, double value);
+  ValueId int32s(Shape shape, const std::vector<int32_t>& elements);
   ValueId cast(ValueId value, DataType dtype);
+  ValueId reshape(ValueId value, Shape shape);
+  ValueId slice(ValueId value, int64_t axis, const Expr& start, const Expr& end, int64_t step = 1);
+  /// With its last two axes swapped.
+  ValueId turned(ValueId matrix);
   /// Whether the binding that is being rewritten is the only use of `value`.
   bool is_sole_use(ValueId value) const { return value >= uses_.size() || uses_[value] <= 1; }
 

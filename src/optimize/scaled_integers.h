@@ -7,14 +7,6 @@
 
 namespace tw {
 
-/// The elements of a constant, or nothing for any other value.
-std::vector<double> numbers_of(const Binding& binding);
-/// The one element of a constant.
-std::optional<double> number_of(const Binding& binding);
-
-ValueId add_int32s(Rewriter& out, Shape shape, const std::vector<int32_t>& elements);
-std::vector<int64_t> integers_attribute(const Binding& binding, const char* name);
-
 /// A constant that varies along at most one axis.
 struct PerChannel {
   std::vector<double> values;  ///< One, if it does not vary.

@@ -24,7 +24,7 @@ Replacement merge_reshapes(Rewriter& out, const Binding& reshape) {
   ValueId source = reshape.inputs[0];
   if (out[source].pattern == Pattern::Reshape) source = out[source].inputs[0];
   if (same_shape(out[source].shape(), reshape.shape())) return source;
-  return out.call("reshape", {source}, {{"shape", reshape.shape()}});
+  return out.reshape(source, reshape.shape());
 }
 
 Replacement merge_transposes(Rewriter& out, const Binding& outer) {
@@ -46,15 +46,13 @@ ValueId unshare_transpose(Rewriter& out, ValueId value) {
 }
 
 Replacement gather_as_slice(Rewriter& out, const Binding& gather) {
-  const int64_t axis = *const_int(std::get<Expr>(gather.attributes.at("axis")));
+  const int64_t axis = integer_attribute(gather, "axis");
   const auto index = const_int(out[gather.inputs[1]].scalar());
   const auto size = const_int(out[gather.inputs[0]].result.dim(axis));
   if (!index || !size || *index < -*size || *index >= *size) return std::nullopt;
   const int64_t start = (*index + *size) % *size;
-  const ValueId slice = out.call(
-      "slice", {unshare_transpose(out, gather.inputs[0])},
-      {{"axes", Shape{axis}}, {"starts", Shape{start}}, {"ends", Shape{start + 1}}, {"steps", Shape{1}}});
-  return out.call("reshape", {slice}, {{"shape", gather.shape()}});
+  const ValueId slice = out.slice(unshare_transpose(out, gather.inputs[0]), axis, start, start + 1);
+  return out.reshape(slice, gather.shape());
 }
 
 Replacement expand_power(Rewriter& out, const Binding& power) {
@@ -104,8 +102,7 @@ Replacement scale_before_views(Rewriter& out, const Binding& scaled) {
   if (views.empty() || !out.is_sole_use(source) || out[source].pattern < Pattern::Elementwise)
     return std::nullopt;
 
-  ValueId value =
-      out.call(scaled.op, {source, out.call("reshape", {scaled.inputs[factor]}, {{"shape", Shape{}}})});
+  ValueId value = out.call(scaled.op, {source, out.reshape(scaled.inputs[factor], {})});
   for (; !views.empty(); views.pop_back()) {
     Binding view = out[views.back()];
     view.inputs = {value};

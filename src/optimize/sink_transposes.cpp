@@ -35,7 +35,7 @@ class Sinking {
     const Shape back = channel_order(rank, false);
     const Shape there = channel_order(rank, true);
     if (binding.op == "concat") {
-      attributes["axis"] = there[(*const_int(std::get<Expr>(attributes["axis"])) + rank) % rank];
+      attributes["axis"] = there[(integer_attribute(binding, "axis") + rank) % rank];
     } else if (binding.op == "pad") {
       for (const char* side : {"before", "after"}) {
         const Shape old = std::get<Shape>(attributes[side]);
@@ -54,7 +54,7 @@ class Sinking {
       } else {
         Shape shape = out[input].shape();
         shape.insert(shape.begin(), rank - shape.size(), 1);
-        if (out[input].result.rank() < rank) input = out.call("reshape", {input}, {{"shape", shape}});
+        if (out[input].result.rank() < rank) input = out.reshape(input, shape);
         inputs.push_back(out.call("transpose", {input}, {{"order", back}}));
       }
     }

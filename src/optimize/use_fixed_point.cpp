@@ -39,7 +39,7 @@ struct Grid {
         out[binding.inputs[1]].dtype() != kFloat32)
       return std::nullopt;
     if (binding.op == "quantize" &&
-        (integers_attribute(binding, "bits")[0] != 8 || out[binding.inputs[0]].dtype() != kFloat32))
+        (integer_attribute(binding, "bits") != 8 || out[binding.inputs[0]].dtype() != kFloat32))
       return std::nullopt;
     return Grid{*scale, static_cast<int64_t>(*zero) + offset_of(bytes)};
   }
@@ -83,7 +83,7 @@ struct Rescaling {
     for (const std::vector<int32_t>* list : {&bias, &multiplier, &zero}) {
       const bool is_uniform = std::ranges::count(*list, list->front()) == std::ssize(*list);
       inputs.push_back(is_uniform ? out.scalar(kInt32, list->front())
-                                  : add_int32s(out, with(Shape(axes_after + 1, 1), 0, list->size()), *list));
+                                  : out.int32s(with(Shape(axes_after + 1, 1), 0, list->size()), *list));
     }
   }
 };
@@ -138,7 +138,7 @@ class FlatWindow {
                                      {"strides", as_shape(strides_)},
                                      {"shape", Shape{phases_[0], phases_[1], rows_, pitch_}}});
     const Shape flat{window_.shape()[0], out[words].shape()[1], phases_[0], phases_[1], rows_ * pitch_};
-    others.insert(others.begin(), out.call("reshape", {spread}, {{"shape", flat}}));
+    others.insert(others.begin(), out.reshape(spread, flat));
     attributes.insert({{"strides", as_shape(strides_)},
                        {"dilations", window_.attributes.at("dilations")},
                        {"pitch", Expr(pitch_)},
@@ -172,7 +172,7 @@ struct WordWeights {
     const int64_t outputs = size_along(weight, 0);
     const int64_t channels = size_along(weight, 1);
     const int64_t taps = size_along(weight, 2) * size_along(weight, 3);
-    const int64_t groups = integers_attribute(conv, "groups")[0];
+    const int64_t groups = integer_attribute(conv, "groups");
     const bool is_depthwise = groups > 1 && groups == outputs && channels == 1;
     if (groups > 1 && !is_depthwise && (channels % 4 != 0 || outputs / groups % 4 != 0)) return std::nullopt;
     if (static_cast<double>(channels * taps) * 255 * 128 > kLargestTotal) return std::nullopt;
@@ -213,7 +213,7 @@ Replacement word_conv(Rewriter& out, const Binding& conv, const ScaledIntegers& 
     list->resize(weights->sums.size(), list->back());
   for (size_t o = 0; o < weights->sums.size(); ++o)
     rescaling->bias[o] -= static_cast<int32_t>(fill * weights->sums[o]);
-  std::vector<ValueId> constants{add_int32s(out, weights->shape, weights->words)};
+  std::vector<ValueId> constants{out.int32s(weights->shape, weights->words)};
   rescaling->add_to(constants, out, 0);
   const Pair kernel{*const_int(weights->shape[2]), *const_int(weights->shape[3])};
   return FlatWindow(conv, image, kernel, lanes)
@@ -291,7 +291,7 @@ Replacement rewrite_quantize(Rewriter& out, const Binding& quantize, int64_t lan
   } else if (form->terms.size() == 1) {
     bytes = requantized(out, *form, *grid, quantize.dtype());
   }
-  return bytes && is_reshaped ? out.call("reshape", {*bytes}, {{"shape", quantize.shape()}}) : bytes;
+  return bytes && is_reshaped ? out.reshape(*bytes, quantize.shape()) : bytes;
 }
 
 Replacement word_max_pool(Rewriter& out, const Binding& pool, int64_t lanes) {

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <span>
 
 #include "optimize/parallel.h"
-#include "optimize/scaled_integers.h"
+#include "optimize/rewriter.h"
 #include "optimize/weight_passes.h"
 #include "support/integer.h"
 
@@ -74,8 +75,8 @@ std::optional<ValueId> grouped_product(Rewriter& out, const Binding& product, bo
                                        DerivedConstants& derived) {
   const Shape& given = out[product.inputs[0]].shape();
   const int64_t depth = const_int(given.back()).value_or(0);
-  const int64_t bits = integers_attribute(product, "bits")[0];
-  const int64_t block = integers_attribute(product, "block")[0];
+  const int64_t bits = integer_attribute(product, "bits");
+  const int64_t block = integer_attribute(product, "block");
   const auto is_constant = [&](ValueId input) { return out[input].is_constant(); };
   if (depth == 0 || bits < 4 || block < 8 || !std::has_single_bit<uint64_t>(block) ||
       product.dtype() == kFloat64 || !std::ranges::all_of(std::span(product.inputs).subspan(1), is_constant))
@@ -89,17 +90,14 @@ std::optional<ValueId> grouped_product(Rewriter& out, const Binding& product, bo
         fmt::format("input {} by {} {} {} {}", input, bits, block, depth, groups.columns);
     return out.graph.add(derived.get(source, recipe, [&] { return std::vector{make(source)}; })[0]);
   };
-  const auto reshaped = [&](ValueId value, const Shape& shape) {
-    return out.call("reshape", {value}, {{"shape", shape}});
-  };
 
   const Expr rows = element_count(with_last(given, 1));
-  ValueId x = reshaped(out.cast(product.inputs[0], kFloat32), {rows, depth});
+  ValueId x = out.reshape(out.cast(product.inputs[0], kFloat32), {rows, depth});
   if (depth % size != 0) {
     x = out.call("pad", {x, out.scalar(kFloat32, 0)},
                  {{"before", Shape{0, 0}}, {"after", Shape{0, groups.count * size - depth}}});
   }
-  x = reshaped(x, {rows, groups.count, size});
+  x = out.reshape(x, {rows, groups.count, size});
   const ValueId steps = out.call("byte_steps", {x});
   const ValueId words = out.call("byte_words", {x, steps});
   const auto zero = number_of(out[product.inputs[3]]);
@@ -110,9 +108,9 @@ std::optional<ValueId> grouped_product(Rewriter& out, const Binding& product, bo
   Shape by_row = with_last(given, size / 4);
   by_row.insert(by_row.begin(), groups.count);
   const Shape each(by_row.begin(), by_row.end() - 1);
-  std::vector<ValueId> inputs{reshaped(words, by_row),
+  std::vector<ValueId> inputs{out.reshape(words, by_row),
                               made_of(1, [&](const Binding& levels) { return words_of(levels, groups); }),
-                              reshaped(steps, with_last(given, groups.count)), reshaped(sums, each),
+                              out.reshape(steps, with_last(given, groups.count)), out.reshape(sums, each),
                               made_of(2, [&](const Binding& scales) { return by_group(scales, groups, 0); })};
   if (!is_uniform)
     inputs.push_back(

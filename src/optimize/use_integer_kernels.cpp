@@ -3,7 +3,6 @@
 #include <span>
 
 #include "graph/pattern.h"
-
 #include "optimize/dsp_passes.h"
 #include "optimize/passes.h"
 #include "optimize/rewriter.h"
@@ -15,10 +14,6 @@ using Replacement = std::optional<ValueId>;
 
 /// So many products of two differences of bytes surely fit in an int32.
 constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
-
-int64_t integer_attribute(const Binding& binding, const char* name) {
-  return *const_int(std::get<Expr>(binding.attributes.at(name)));
-}
 
 /// What a `dequantize` of bytes reads.
 struct Quantized {
@@ -38,10 +33,7 @@ struct Quantized {
       return std::nullopt;
     std::vector<ValueId> inputs = source.inputs;
     for (ValueId& input : inputs) {
-      if (!transposed || out[input].result.rank() == 0) continue;
-      Shape order;
-      for (int64_t d = 0; d < rank; ++d) order.emplace_back(d < rank - 2 ? d : 2 * rank - 3 - d);
-      input = out.call("transpose", {input}, {{"order", order}});
+      if (transposed && out[input].result.rank() > 0) input = out.turned(input);
     }
     return Quantized{inputs[0], inputs[1], inputs[2], block};
   }
@@ -57,9 +49,7 @@ struct Quantized {
 
 /// A scalar stays as it is; anything else gets the shape (-1, 1, ..., 1) with `rank` axes.
 ValueId as_leading_axis(Rewriter& out, ValueId value, int64_t rank) {
-  return out[value].result.rank() == 0
-             ? value
-             : out.call("reshape", {value}, {{"shape", with(Shape(rank, 1), 0, -1)}});
+  return out[value].result.rank() == 0 ? value : out.reshape(value, with(Shape(rank, 1), 0, -1));
 }
 
 ValueId rescaled(Rewriter& out, ValueId total, ValueId first_scale, ValueId second_scale, DataType dtype) {
@@ -104,11 +94,7 @@ Replacement matmul_by_levels(Rewriter& out, ValueId a, const Binding& stored, co
   if (bits == 4) {
     const ValueId even = out.call("pad", {levels, out.scalar(kUInt8, 0)},
                                   {{"before", Shape{0, 0}}, {"after", Shape{out[levels].shape()[0] % 2, 0}}});
-    const auto rows_from = [&](int64_t first) {
-      return out.call(
-          "slice", {even},
-          {{"axes", Shape{0}}, {"starts", Shape{first}}, {"ends", Shape{INT64_MAX}}, {"steps", Shape{2}}});
-    };
+    const auto rows_from = [&](int64_t first) { return out.slice(even, 0, first, INT64_MAX, 2); };
     levels = out.call("add", {rows_from(0), out.call("multiply", {rows_from(1), out.scalar(kUInt8, 16)})});
   }
   return out.call("matmul_by_levels", {a, levels, b.scale, raised(b.zero)},

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "optimize/dsp_passes.h"
 #include "optimize/passes.h"
-#include "optimize/scaled_integers.h"
+#include "optimize/rewriter.h"
 #include "support/integer.h"
 
 namespace tw {
@@ -20,7 +21,7 @@ class NibbleWeights {
         columns_(*const_int(product.result.dim(-1))),
         half_(round_up(ceil_div(columns_, 2), lanes)),
         group_(group),
-        block_(integers_attribute(product, "block")[0]),
+        block_(integer_attribute(product, "block")),
         levels_(static_cast<const uint8_t*>(out[product.inputs[1]].data.get())),
         scales_(numbers_of(out[product.inputs[2]])),
         zeros_(numbers_of(out[product.inputs[3]])) {}
@@ -41,7 +42,7 @@ class NibbleWeights {
         words[k / 4 * half_ + n % half_] |= level << (k % 4 * 8 + n / half_ * 4);
       }
     }
-    return add_int32s(out, {depth_ / 4, half_}, words);
+    return out.int32s({depth_ / 4, half_}, words);
   }
 
   /// Appends the zero points, the scales and the powers. Each column's sum over all groups fits in 31 bits.
@@ -62,9 +63,9 @@ class NibbleWeights {
       }
     }
     const bool is_uniform = std::ranges::count(zeros_, zeros_[0]) == std::ssize(zeros_);
-    inputs.push_back(is_uniform ? out.scalar(kInt32, zeros_[0]) : add_int32s(out, {groups, 2, half_}, zeros));
-    inputs.push_back(add_int32s(out, {groups, 2, half_}, scales));
-    inputs.push_back(add_int32s(out, {2, half_}, powers));
+    inputs.push_back(is_uniform ? out.scalar(kInt32, zeros_[0]) : out.int32s({groups, 2, half_}, zeros));
+    inputs.push_back(out.int32s({groups, 2, half_}, scales));
+    inputs.push_back(out.int32s({2, half_}, powers));
   }
 
  private:
@@ -80,10 +81,10 @@ class NibbleWeights {
 
 std::optional<ValueId> nibble_product(Rewriter& out, const Binding& product, int64_t lanes) {
   const Binding& a = out[product.inputs[0]];
-  const int64_t block = integers_attribute(product, "block")[0];
+  const int64_t block = integer_attribute(product, "block");
   const int64_t group = std::min(block, kLargestGroup);
   const int64_t depth = const_int(a.result.dim(-1)).value_or(0);
-  if (integers_attribute(product, "bits")[0] != 4 || !out[product.inputs[1]].is_constant() ||
+  if (integer_attribute(product, "bits") != 4 || !out[product.inputs[1]].is_constant() ||
       a.result.rank() < 2 || group < 4 || !std::has_single_bit<uint64_t>(block) || depth == 0 ||
       depth % block != 0) {
     return std::nullopt;
@@ -91,28 +92,20 @@ std::optional<ValueId> nibble_product(Rewriter& out, const Binding& product, int
   const NibbleWeights weights(out, product, group, lanes);
   if (!weights.is_usable()) return std::nullopt;
 
-  const auto reshaped = [&](ValueId value, const Shape& shape) {
-    return out.call("reshape", {value}, {{"shape", shape}});
-  };
   const Expr rows = element_count(with_last(a.shape(), 1));
-  const ValueId x = reshaped(out.cast(product.inputs[0], kFloat32), {rows, depth / group, group});
+  const ValueId x = out.reshape(out.cast(product.inputs[0], kFloat32), {rows, depth / group, group});
   const ValueId extremes = out.call("group_extremes", {x});
   const ValueId exponents = out.call("row_exponents", {extremes});
   const ValueId steps = out.call("group_steps", {extremes, exponents});
   const ValueId levels = out.call("group_levels", {x, out.call("group_factors", {steps}), exponents});
   std::vector<ValueId> inputs{
-      out.call("pack_low_bytes", {reshaped(levels, {rows, depth})}), weights.words(out),
+      out.call("pack_low_bytes", {out.reshape(levels, {rows, depth})}), weights.words(out),
       out.call("sum", {levels}, {{"axes", Shape{2}}, {"keep_dims", Expr(0)}}), steps, exponents};
   weights.add_to(inputs, out);
   const ValueId halves = out.call("nibble_matmul", inputs);
-  ValueId y = reshaped(halves, with_last(product.shape(), out[halves].shape()[2] * 2));
-  if (const_int(out[y].result.dim(-1)) != const_int(product.result.dim(-1))) {
-    y = out.call("slice", {y},
-                 {{"axes", Shape{-1}},
-                  {"starts", Shape{0}},
-                  {"ends", Shape{product.result.dim(-1)}},
-                  {"steps", Shape{1}}});
-  }
+  ValueId y = out.reshape(halves, with_last(product.shape(), out[halves].shape()[2] * 2));
+  if (const_int(out[y].result.dim(-1)) != const_int(product.result.dim(-1)))
+    y = out.slice(y, -1, 0, product.result.dim(-1));
   return out.cast(y, product.dtype());
 }
 

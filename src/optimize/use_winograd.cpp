@@ -2,6 +2,7 @@
 #include <cmath>
 #include <span>
 
+#include "autoschedule/strips.h"
 #include "optimize/passes.h"
 #include "optimize/rewriter.h"
 #include "support/integer.h"
@@ -14,22 +15,18 @@ constexpr double kTransformCyclesPerByte = 0.2;
 /// What a byte of added weights must save. Most of its fetching is hidden, so this is mainly the price of
 /// memory.
 constexpr double kCyclesPerAddedByte = 0.25;
-/// The transformed image and the products are whole in memory, and past this they would leave the last cache.
+/// Unless they pass in strips, the transformed image and the products are whole in memory, and past this they
+/// would leave the last cache.
 constexpr double kMaxWorkspaceBytes = 16 << 20;
 /// A smaller gain is within the model's error, and not worth the larger rounding error.
 constexpr double kLeastGain = 1.15;
 
 bool is_candidate(const Rewriter& out, const Binding& conv) {
   if (conv.op != "conv" || conv.dtype() != kFloat32 || conv.result.rank() != 4) return false;
-  const auto is = [](int64_t value) { return [value](const Expr& expr) { return is_const(expr, value); }; };
-  const auto all_are_one = [&](const char* name) {
-    return std::ranges::all_of(std::get<Shape>(conv.attributes.at(name)), is(1));
-  };
   const Binding& weight = out[conv.inputs[1]];
-  return weight.is_constant() && is(3)(weight.shape()[2]) && is(3)(weight.shape()[3]) &&
-         all_are_one("strides") && all_are_one("dilations") &&
-         is(1)(std::get<Expr>(conv.attributes.at("groups"))) && const_int(conv.shape()[2]) &&
-         const_int(conv.shape()[3]);
+  return weight.is_constant() && is_const(weight.shape()[2], 3) && is_const(weight.shape()[3], 3) &&
+         attribute_is(conv, "strides", 1) && attribute_is(conv, "dilations", 1) &&
+         attribute_is(conv, "groups", 1) && const_int(conv.shape()[2]) && const_int(conv.shape()[3]);
 }
 
 /// The tile that is fastest, or 0 for the direct method.
@@ -55,7 +52,10 @@ int64_t choose_tile(const Binding& conv, const Binding& weight, const Target& ta
     const double added_bytes = (points - 9) * static_cast<double>(inputs * outputs * kFloat32.bytes());
     const double cycles = points * tiles(tile) * cycles_per_product + workspace * kTransformCyclesPerByte +
                           added_bytes * kCyclesPerAddedByte;
-    if (cycles >= fewest || workspace > kMaxWorkspaceBytes) continue;
+    const double passed = points * tiles(tile) * static_cast<double>(inputs * kFloat32.bytes());
+    const bool has_strips = repays_strips(
+        static_cast<int64_t>(passed), (tile + 2) * (tile + 2) * inputs * outputs * kFloat32.bytes(), target);
+    if (cycles >= fewest || (workspace > kMaxWorkspaceBytes && !has_strips)) continue;
     fewest = cycles;
     best = tile;
   }

@@ -1,0 +1,29 @@
+"""Which images are kept in blocks of channels, and which in planes."""
+
+import pytest
+from onnx_models import X86_AVX2, Builder, check
+
+
+@pytest.mark.parametrize("target", ["cpu", X86_AVX2])
+@pytest.mark.parametrize(
+    ("image", "weights", "attributes"),
+    [
+        ((2, 12, 9, 47), (9, 4, 3, 3), {"group": 3, "pads": [1] * 4}),
+        ((1, 40, 13, 63), (8, 10, 3, 3), {"group": 4, "strides": [2, 2], "dilations": [2, 1]}),
+        ((1, 3, 30, 50), (37, 3, 1, 3), {}),
+        ((3, 21, 31, 16), (21, 1, 3, 3), {"group": 21, "pads": [1] * 4}),
+        ((1, 5, 7, 32), (10, 1, 3, 3), {"group": 5, "pads": [1] * 4}),
+    ],
+)
+def test_few_channels_or_short_sums_leave_an_image_in_planes(target, image, weights, attributes):
+    b = Builder()
+    y = b.Relu(b.Conv(b.input(*image), b.weights(*weights), b.random(weights[0]), **attributes))
+    (kernel,) = check(b, y, target)["kernels"]
+    assert not any(buffer["layout"] for buffer in (kernel["buffers"][0], kernel["buffers"][-1]))
+
+
+def test_a_convolution_to_few_channels_takes_its_image_out_of_blocks():
+    b = Builder()
+    x = b.Relu(b.Conv(b.input(1, 32, 20, 64), b.weights(32, 32, 5, 5), pads=[2] * 4))
+    *_, before, last = check(b, b.Conv(x, b.weights(2, 32, 5, 5)), X86_AVX2)["kernels"]
+    assert before["name"].startswith("convert_layout") and last["name"].startswith("conv_")
