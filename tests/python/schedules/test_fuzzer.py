@@ -7,7 +7,7 @@ from fuzzer import batches, run_batch, shares
 
 def test_random_schedules_keep_the_answer_and_each_primitive_is_accepted():
     found = shares(sum(map(run_batch, batches(0, 300)), Counter()))
-    assert len(found) == 42
+    assert len(found) == 43
     assert [key for key, (accepted, tried) in found.items() if accepted == 0 and tried >= 20] == []
 
 
