@@ -60,13 +60,31 @@ Value call_masked(const char* name, LLVMTypeRef data, std::vector<Value> args, u
   return call;
 }
 
-/// Turns an access of an odd number of lanes into a masked one of a whole register, where that is cheaper
-/// than several narrow ones. AVX has masks for 32 bits and more, but its masked stores are slow on AMD's
+/// The number of lanes that are on, if the mask is constant and those come first; otherwise 0.
+int leading_lanes(Value mask) {
+  if (!LLVMIsAConstantVector(mask.ref())) return 0;
+  int count = 0;
+  for (int lane = 0; lane < mask.lanes(); ++lane) {
+    LLVMValueRef bit = LLVMGetAggregateElement(mask.ref(), lane);
+    if (!LLVMIsAConstantInt(bit) || (!LLVMIsNull(bit) && count != lane)) return 0;
+    count += LLVMIsNull(bit) ? 0 : 1;
+  }
+  return count;
+}
+
+/// An odd number of lanes is a masked access of a whole register where that is cheaper than several narrow
+/// ones, and those elsewhere. AVX has masks for 32 bits and more, but its masked stores are slow on AMD's
 /// CPUs.
-Access widened(Access access, bool is_store) {
+Access cheapest(Access access, bool is_store) {
   const Target& target = access.address.builder().target();
   const bool masks_are_cheap =
       target.has("avx512bw") || (!is_store && access.element_bytes >= 4 && target.has("avx"));
+  if (const int lanes =
+          access.mask && !masks_are_cheap && !target.is_hexagon() ? leading_lanes(access.mask) : 0;
+      lanes > 1) {
+    access.lanes = lanes;
+    access.mask = {};
+  }
   if (!access.mask && !masks_are_cheap) return access;
   const int whole = static_cast<int>(std::bit_ceil<unsigned>(access.lanes));
   if (whole == access.lanes) return access;
@@ -78,11 +96,13 @@ Access widened(Access access, bool is_store) {
 
 Value load_dense(const Access& access) {
   Builder& builder = access.address.builder();
-  const Access wide = access.is_private ? access : widened(access, false);
+  const Access wide = access.is_private ? access : cheapest(access, false);
   const Value zeros = builder.zero(vector_of(access.element, wide.lanes));
   if (!wide.mask || access.is_private) {
     const Value all = builder.load(zeros.type(), access.address, access.alignment);
-    return access.mask ? select(access.mask, all, zeros) : all;
+    return wide.mask                   ? select(wide.mask, all, zeros)
+           : wide.lanes < access.lanes ? all.slice(0, access.lanes)
+                                       : all;
   }
   const Value rest = as_vector(zeros);
   return call_masked("llvm.masked.load", rest.type(), {access.address, as_vector(wide.mask), rest}, 0,
@@ -93,11 +113,12 @@ Value load_dense(const Access& access) {
 void store_dense(const Access& access, Value value) {
   Builder& builder = access.address.builder();
   if (suits_hvx(access)) return store_hvx(access, value);
-  const Access wide = access.is_private ? access : widened(access, true);
+  const Access wide = access.is_private ? access : cheapest(access, true);
   if (!wide.mask || access.is_private) {
-    if (access.mask)
-      value = select(access.mask, value, builder.load(value.type(), access.address, access.alignment));
-    return builder.store(value, access.address, access.alignment);
+    if (wide.mask)
+      value = select(wide.mask, value, builder.load(value.type(), access.address, access.alignment));
+    return builder.store(wide.lanes < access.lanes ? value.slice(0, wide.lanes) : value, access.address,
+                         access.alignment);
   }
   value = as_vector(value.slice(0, wide.lanes));
   call_masked("llvm.masked.store", value.type(), {value, access.address, as_vector(wide.mask)}, 1,
