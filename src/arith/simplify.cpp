@@ -211,15 +211,23 @@ class Simplifier {
     };
     if (std::ranges::none_of(form.terms(), is_remainder)) return std::nullopt;
     for (const auto& [atom, coefficient] : form.terms()) {
-      const auto* div = atom.as<Binary>();
-      const int64_t y = div && div->op == BinaryOp::Div ? const_int(div->b).value_or(0) : 0;
-      if (y <= 1 || coefficient % y != 0) continue;
-      const Affine x = Affine::of(div->a);
-      const Affine low = remainder(x, y);
-      if (low.terms().size() != 1 || !is_remainder(low.terms()[0]) || low.terms()[0].coefficient != 1 ||
-          form.coefficient_of(low.terms()[0].atom) != coefficient / y)
-        continue;
-      return form + (x - Affine::atom(atom) * y - low) * (coefficient / y);
+      // The atom is `high`, or its remainder by `d`.
+      const int64_t d = is_remainder({atom, 1}) ? const_int(atom.as<Binary>()->b).value_or(0) : 0;
+      const Affine high = d > 0 ? Affine::of(atom.as<Binary>()->a) : Affine::atom(atom);
+      for (const Term& part : high.terms()) {
+        const auto* div = part.atom.as<Binary>();
+        const int64_t y = div && div->op == BinaryOp::Div ? const_int(div->b).value_or(0) : 0;
+        if (y <= 1 || part.coefficient != 1 || coefficient % y != 0) continue;
+        const Affine x = Affine::of(div->a);
+        const Affine low = remainder(x, y);
+        if (low.terms().size() != 1 || !is_remainder(low.terms()[0]) || low.terms()[0].coefficient != 1 ||
+            form.coefficient_of(low.terms()[0].atom) != coefficient / y)
+          continue;
+        const Affine whole = recombine(x + (high - Affine::atom(part.atom)) * y);
+        return form + ((d > 0 ? operate(BinaryOp::Mod, whole, Affine(y) * d) : whole) -
+                       Affine::atom(atom) * y - low) *
+                          (coefficient / y);
+      }
     }
     return std::nullopt;
   }

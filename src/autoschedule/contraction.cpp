@@ -86,7 +86,7 @@ class Contraction {
                                                  doublings(1, nest_.size(band)), Saves::Waiting);
     std::vector<Var> under_panel = joined({outer_rows, {band}});
     if (outer_rows.empty()) {
-      const auto [chunk, in_chunk] = nest_.split(band, bands);
+      const auto [chunk, in_chunk] = nest_.split_into_chunks(band, bands);
       tile.tasks.insert(tile.tasks.end() - (writes_planes(tile) ? 1 : 0), chunk);
       under_panel[0] = in_chunk;
     }
@@ -102,7 +102,10 @@ class Contraction {
     pack_constants(kernel_, nest_, block_);
     const auto packed = packing_ ? nest_.walking_order(b_.as<Load>()->indices) : std::nullopt;
     const Var tasks = commit_tile(kernel_, nest_, block_, epilogue_, tile);
-    if (group > 1 || const_int(nest_.extent(tile.reduce.back())).value_or(INT64_MAX) <= kShortDepth)
+    const bool is_short = const_int(nest_.extent(tile.reduce.back())).value_or(INT64_MAX) <= kShortDepth;
+    // Unrolled taps share their loads, for which a tile that fills 16 registers has no room.
+    const bool has_room = kernel_.target->vector_registers > 16 || shape.depth <= kShortDepth;
+    if (group > 1 || (is_short && kernel_.choices.whether("unroll_taps", has_room)))
       kernel_.sch.unroll(tile.reduce.back());
     if (has_short_group)
       kernel_.sch.annotate(tile.reduce[tile.reduce.size() - 2], {"pragma_loop_partition_hint", {1}});

@@ -106,6 +106,14 @@ std::pair<Var, Var> Nest::split(Var loop, int64_t factor) {
   return {parts[0], parts[1]};
 }
 
+std::pair<Var, Var> Nest::split_into_chunks(const Var& loop, int64_t factor) {
+  const Expr whole = digit(loop);
+  const auto [chunk, in_chunk] = split(loop, factor);
+  digits_[chunk] = factor == 1 ? whole : 0;
+  digits_[in_chunk] = factor == 1 ? 0 : whole;
+  return {chunk, in_chunk};
+}
+
 Var Nest::fuse(const std::vector<Var>& loops) {
   if (loops.size() == 1) return loops[0];
   const auto first = std::ranges::find_if(loops_, [&](const Var& loop) { return contains(loops, loop); });

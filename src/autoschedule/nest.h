@@ -39,6 +39,9 @@ class Nest {
 
   /// Returns the outer loop and the inner one, which has `factor` iterations.
   std::pair<Var, Var> split(Var loop, int64_t factor);
+  /// The same, but `walking_order` gives both loops one dimension. That leaves the simplifier fewer quotients
+  /// to see through before it can keep a tile in registers.
+  std::pair<Var, Var> split_into_chunks(const Var& loop, int64_t factor);
   /// Makes the loops neighbours, in this order, and fuses them.
   Var fuse(const std::vector<Var>& loops);
   /// Puts these loops innermost, in this order.

@@ -164,8 +164,11 @@ class LayoutChooser {
     // A line is loaded unaligned, and perhaps shuffled, for as many channels as share it in registers.
     const double loads =
         1.5 * static_cast<double>(groups.stride) / static_cast<double>(std::min<int64_t>(in_group, 16));
+    // The lines of many planes leave the first cache, and nothing fetches them ahead.
+    const double planes = static_cast<double>(channels_of(graph_[image]) / groups.count);
+    const double waiting = planes > 4 * kManyPlanes ? planes / count(groups.terms) : 0;
     const double in_planes =
-        vector_steps(width) * (1.1 / target_.fma_per_cycle + loads / target_.loads_per_cycle) +
+        vector_steps(width) * (1.1 / target_.fma_per_cycle + loads / target_.loads_per_cycle + waiting) +
         conversion(image, is_blocked) + conversion(value, !demands_[value].row_major);
     return in_planes < in_blocks;
   }

@@ -22,6 +22,15 @@ def test_few_channels_or_short_sums_leave_an_image_in_planes(target, image, weig
     assert not any(buffer["layout"] for buffer in (kernel["buffers"][0], kernel["buffers"][-1]))
 
 
+@pytest.mark.parametrize("image", [(3, 28, 16), (2, 49, 8), (2, 44, 45), (3, 40, 16)])
+def test_a_tile_is_all_the_scratch_even_if_its_chunks_end_where_lines_do(image):
+    b = Builder()
+    y = b.Conv(b.input(image[0], 16, *image[1:]), b.weights(16, 16, 1, 1))
+    kernels = check(b, b.MaxPool(y, kernel_shape=[1, 1], strides=[8, 8]), X86_AVX2)["kernels"]
+    (product,) = (kernel for kernel in kernels if "rows" in kernel["choices"])
+    assert product["scratch"] == {"local": product["choices"]["rows"] * 16 * 4}
+
+
 def test_a_convolution_to_few_channels_takes_its_image_out_of_blocks():
     b = Builder()
     x = b.Relu(b.Conv(b.input(1, 32, 20, 64), b.weights(32, 32, 5, 5), pads=[2] * 4))
