@@ -18,6 +18,13 @@ bool is_step(const Kernel& kernel, const BlockName& block) {
   return kernel.is_reduction(block) || has_cases(kernel, block);
 }
 
+/// Once its loops are reordered, none of them is a loop of the reduction, and the rules need one.
+bool reduces_one_term(const Kernel& kernel, const BlockName& block) {
+  const auto is_unit = [](const LoopRange& axis) { return is_const(axis.extent, 1); };
+  return kernel.is_reduction(block) &&
+         std::ranges::all_of(domain_of(kernel.sch.get(block), AxisKind::Reduce), is_unit);
+}
+
 bool has_blocks(const Kernel& kernel) {
   return !kernel.layout_of(kernel.result_of(kernel.sch.blocks().back())).is_identity();
 }
@@ -87,8 +94,11 @@ int64_t choose_count(int64_t all, int64_t fewest, int64_t best, int64_t most, bo
 
 /// The axes that a strip does not have whole; none if strips would not pay.
 std::vector<RowAxis> plan_strips(const Kernel& kernel) {
-  const auto steps = std::ranges::count_if(kernel.sch.blocks(),
-                                           [&](const BlockName& block) { return is_step(kernel, block); });
+  int64_t steps = 0;
+  for (const BlockName& block : kernel.sch.blocks()) {
+    if (reduces_one_term(kernel, block)) return {};
+    steps += is_step(kernel, block) ? 1 : 0;
+  }
   if (steps < 2) return {};
   const Traffic traffic(kernel);
   if (traffic.weights == 0 || !repays_strips(traffic.passed, traffic.weights, *kernel.target)) return {};

@@ -24,7 +24,7 @@ Graph chain_kernels(Graph graph, const Target& target) {
   const std::vector<int64_t> uses = count_uses(graph);
   std::vector<bool> is_chain(graph.size());
   for (ValueId value = 0; value < graph.size(); ++value) {
-    if (!is_anchor(graph[value].pattern)) continue;
+    if (!is_anchor(graph[value].pattern) || graph[value].inputs.empty()) continue;
     const ValueId source = graph[value].inputs[0];
     const Binding& first = graph[source];
     if (first.pattern < Pattern::Contraction || uses[source] != 1 || is_chain[source] ||

@@ -24,9 +24,11 @@ constexpr double kLeastGain = 1.15;
 bool is_candidate(const Rewriter& out, const Binding& conv) {
   if (conv.op != "conv" || conv.dtype() != kFloat32 || conv.result.rank() != 4) return false;
   const Binding& weight = out[conv.inputs[1]];
-  return weight.is_constant() && is_const(weight.shape()[2], 3) && is_const(weight.shape()[3], 3) &&
-         attribute_is(conv, "strides", 1) && attribute_is(conv, "dilations", 1) &&
-         attribute_is(conv, "groups", 1) && const_int(conv.shape()[2]) && const_int(conv.shape()[3]);
+  // The lanes of the products lie along the result's channels.
+  return weight.is_constant() && !is_const(weight.shape()[0], 1) && is_const(weight.shape()[2], 3) &&
+         is_const(weight.shape()[3], 3) && attribute_is(conv, "strides", 1) &&
+         attribute_is(conv, "dilations", 1) && attribute_is(conv, "groups", 1) &&
+         const_int(conv.shape()[2]) && const_int(conv.shape()[3]);
 }
 
 /// The tile that is fastest, or 0 for the direct method.

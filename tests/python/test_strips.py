@@ -83,3 +83,21 @@ def test_winograds_steps_pass_strips(height, width):
     b = Builder()
     found = kernels(b, b.Conv(b.input(1, 24, height, width), b.weights(32, 24, 3, 3), pads=[1] * 4))
     assert [kernel["name"][:8] for kernel in found if "strip" in kernel["choices"]] == ["winograd"]
+
+
+def test_a_product_of_one_term_stays_apart():
+    b = Builder()
+    assert not in_strips(kernels(b, b.Softmax(b.MatMul(b.input(768, 1), b.weights(1, 72)))))
+
+
+def test_a_reduction_may_have_no_input():
+    b = Builder()
+    kernels(b, b.Softmax(b.ConstantOfShape(b.Shape(b.input(5, 3, dims=["n", 3])))))
+
+
+def test_a_convolution_to_one_channel_stays_direct():
+    b = Builder()
+    found = kernels(
+        b, b.Conv(b.input(1, 32, 21, 78), b.weights(1, 32, 3, 3), pads=[1] * 4), "llvm -mcpu=x86-64-v2"
+    )
+    assert not [kernel for kernel in found if "winograd" in kernel["name"]]
