@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
@@ -32,6 +33,7 @@ def compile(
     source: IRModule,
     target: TargetLike = "cpu",
     *,
+    winograd: bool = True,
     precision: str = "fp32",
     quantize: str | None = None,
     relax_pipeline: object = None,
@@ -74,7 +76,7 @@ def compile(
     An `ExportedProgram` of PyTorch is taken as the ONNX model that torch makes of it.
     Kernels give a module, as from `build`, in which those that had no schedule are scheduled automatically.
 
-    `shapes` maps inputs' names to their shapes, in which text names a symbolic dimension. A size given
+    `shapes` maps an ONNX model's inputs to their shapes, where text names a symbolic dimension. A size given
     for a named dimension holds in every input that has it, and one that `shapes` leaves out stays symbolic.
     `winograd=False` keeps every convolution direct: slower, with smaller weights and rounding errors.
     `precision="fp16"` or `"bf16"` rounds the operands of float32 products and convolutions, which still sum
@@ -88,6 +90,8 @@ def compile(
     bits = weight_bits(quantize)
     if calibration is not None and isinstance(source, PrimFunc | IRModule):
         raise ArgumentError(f"calibration is for ONNX models, got a {type(source).__name__}")
+    if shapes and isinstance(source, PrimFunc | IRModule):
+        warnings.warn("shapes is ignored: it is for ONNX models, and a module states its own", stacklevel=2)
     members = source.functions.values() if isinstance(source, IRModule) else [source]
     if any(hasattr(member, "is_relax") for member in members):
         from .relax.vm_build import build
@@ -95,6 +99,7 @@ def compile(
         return build(
             source,
             target,
+            winograd=winograd,
             precision=precision,
             quantize=quantize,
             relax_pipeline=relax_pipeline,

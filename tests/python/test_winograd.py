@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from onnx_models import Builder
 
 import tilewright as tw
+from tilewright import relax
 from tilewright._graph import Builder as GraphBuilder
 from tilewright.driver.graphs import compile_graphs
 
@@ -64,3 +65,14 @@ def test_a_nan_spoils_only_the_tiles_that_cover_it():
     assert not images.any()
     for places in (rows, columns):
         assert {12, 13, 14} <= set(places) <= set(range(13 - 4, 13 + 5))
+
+
+def test_a_module_takes_the_switch_too_and_warns_of_shapes():
+    x, builder = relax.Var("x", relax.TensorStructInfo((1, 32, 20, 20), "float32")), relax.BlockBuilder()
+    with builder.function("main", [x]):
+        builder.emit_func_output(relax.op.nn.conv2d(x, relax.const(Builder().weights(32, 32, 3, 3))))
+    with tw.transform.PassContext(opt_level=3):
+        assert "winograd" in str(tw.compile(builder.get()).report)
+        with pytest.warns(UserWarning, match="shapes is ignored"):
+            direct_only = tw.compile(builder.get(), winograd=False, shapes={"x": (1, 32, 20, 20)})
+    assert "winograd" not in str(direct_only.report)

@@ -102,6 +102,7 @@ def build_module(
     names: list[str] | None = None,
     *,
     ahead_of_time: _compiler.AheadOfTime | None = None,
+    winograd: bool = True,
     weight_bits: int = 0,
     precision: str = "fp32",
     records: RecordsLike = None,
@@ -123,7 +124,7 @@ def build_module(
     executable = compile_graphs(
         {name: graph for name, (graph, _) in lowered.items()},
         chosen,
-        winograd=PassContext.current().enables(PassInfo(3, "AlterOpLayout")),
+        winograd=winograd and PassContext.current().enables(PassInfo(3, "AlterOpLayout")),
         weight_bits=weight_bits,
         precision=precision,
         records=records,

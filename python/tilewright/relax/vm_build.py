@@ -23,6 +23,7 @@ def build(
     relax_pipeline: object = None,
     tir_pipeline: object = None,
     system_lib: bool | None = None,
+    winograd: bool = True,
     precision: str = "fp32",
     quantize: str | None = None,
     records: RecordsLike = None,
@@ -30,7 +31,7 @@ def build(
     """Compiles the functions that are not private, with `params` as constants of "main".
 
     A pipeline is a name or a pass, and runs first. Kernels that have no schedule get one automatically.
-    `precision` and `quantize` are as for `tilewright.compile`.
+    `winograd`, `precision` and `quantize` are as for `tilewright.compile`.
     """
     if exec_mode not in ("bytecode", "compiled"):
         raise ArgumentError(f"exec_mode is bytecode or compiled, got {exec_mode!r}")
@@ -40,6 +41,9 @@ def build(
     for each in (pipeline, relax_pipeline, tir_pipeline):
         if each is not None:
             module = (each if callable(each) else get_pipeline(str(each)))(module)
+    bits = weight_bits(quantize)
     return VMExecutable(
-        build_module(module, target, weight_bits=weight_bits(quantize), precision=precision, records=records)
+        build_module(
+            module, target, winograd=winograd, weight_bits=bits, precision=precision, records=records
+        )
     )
