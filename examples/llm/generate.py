@@ -61,11 +61,7 @@ def generate(options: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     library = llama.compile_model(config, llama.read_weights(folder), options.target, quantize, capacity)
     note(f"Compiled in {time.perf_counter() - start:.1f} s")
     remote: Any = None
-    if (
-        options.device is None
-        and not target.is_gpu
-        and target._compiled().triple != tw.target.Target("cpu")._compiled().triple
-    ):
+    if options.device is None and not target.is_gpu and target.triple != tw.target.Target("cpu").triple:
         options.device = "simulator"
     if options.device == "simulator":
         remote = stack.enter_context(tw.rpc.simulate(options.target))
@@ -81,7 +77,7 @@ def generate(options: argparse.Namespace, stack: contextlib.ExitStack) -> None:
     def clock() -> float:
         return float(remote.counters()["packets"]) if counts_packets else time.perf_counter()
 
-    counts_packets = remote is not None and "hexagon" in target._compiled().triple
+    counts_packets = remote is not None and target.is_hexagon
     answer: list[int] = []
     times, shown = [clock()], 0
     for token in itertools.islice(

@@ -18,6 +18,14 @@ Weights = Mapping[str, NDArray[Any]]
 op = relax.op
 
 
+def _positive(settings: Mapping[str, Any], key: str, kind: type = int) -> Any:
+    value = settings[key]
+    if type(value) not in (int, kind) or not value > 0:
+        wanted = "whole number" if kind is int else "number"
+        raise ValueError(f"{key} in the model's config.json must be a positive {wanted}, got {value!r}")
+    return value
+
+
 @dataclass
 class Config:
     layers: int
@@ -33,37 +41,46 @@ class Config:
     @staticmethod
     def read(folder: Path) -> "Config":
         given = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))
+        if not isinstance(given, dict):
+            raise ValueError("the model's config.json holds no object")
         kind, activation = given.get("model_type"), given.get("hidden_act", "silu")
         if kind not in ("llama", "mistral", "qwen2") or activation != "silu":
             raise ValueError(
                 f"the model is a {kind} with {activation}; this takes llama, mistral or qwen2 with silu"
             )
-        rope = {"rope_theta": given.get("rope_theta", 1e4)}
-        rope |= given.get("rope_parameters") or given.get("rope_scaling") or {}
-        window = given.get("sliding_window") if given.get("use_sliding_window", True) else None
-        heads, stop = given["num_attention_heads"], given.get("eos_token_id")
+        scaling = given.get("rope_parameters") or given.get("rope_scaling") or {}
+        if not isinstance(scaling, dict):
+            raise ValueError(f"the model's rotary parameters must be an object, got {scaling!r}")
+        has_window = given.get("sliding_window") and given.get("use_sliding_window", True)
+        heads, stop = _positive(given, "num_attention_heads"), given.get("eos_token_id")
         return Config(
-            layers=given["num_hidden_layers"],
+            layers=_positive(given, "num_hidden_layers"),
             heads=heads,
-            key_heads=given.get("num_key_value_heads") or heads,
-            head_width=given.get("head_dim") or given["hidden_size"] // heads,
-            epsilon=given["rms_norm_eps"],
-            rope=rope,
-            context=window or given["max_position_embeddings"],
+            key_heads=_positive(given, "num_key_value_heads") if given.get("num_key_value_heads") else heads,
+            head_width=(
+                _positive(given, "head_dim")
+                if given.get("head_dim")
+                else _positive(given, "hidden_size") // heads
+            ),
+            epsilon=_positive(given, "rms_norm_eps", float),
+            rope={"rope_theta": given.get("rope_theta", 1e4), **scaling},
+            context=_positive(given, "sliding_window" if has_window else "max_position_embeddings"),
             stop_tokens=stop if isinstance(stop, list) else [stop],
         )
 
     def frequencies(self) -> NDArray[Any]:
         """How fast each pair of channels turns with the position."""
         rope, kind = self.rope, self.rope.get("rope_type", self.rope.get("type", "default"))
-        plain: NDArray[Any] = rope["rope_theta"] ** -(np.arange(0, self.head_width, 2) / self.head_width)
+        plain: NDArray[Any] = _positive(rope, "rope_theta", float) ** -(
+            np.arange(0, self.head_width, 2) / self.head_width
+        )
         if kind == "default":
             return plain
         if kind != "llama3":
             raise ValueError(f"the model's rotary embedding is {kind!r}; this takes default or llama3")
-        turns = rope["original_max_position_embeddings"] * plain / (2 * np.pi)
-        bounds = [rope["low_freq_factor"], rope["high_freq_factor"]]
-        return np.asarray(plain * np.interp(turns, bounds, [1 / rope["factor"], 1]))
+        turns = _positive(rope, "original_max_position_embeddings", float) * plain / (2 * np.pi)
+        bounds = [_positive(rope, f"{end}_freq_factor", float) for end in ("low", "high")]
+        return np.asarray(plain * np.interp(turns, bounds, [1 / _positive(rope, "factor", float), 1]))
 
 
 def find_folder(name: str) -> Path:

@@ -1,5 +1,6 @@
 """examples/llm against a Llama in numpy, with small random weights. bench/llm.py holds it to transformers."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -78,3 +79,17 @@ def test_prefill_and_decode_continue_one_text(quantize, bound):
     answer = list(session.generate(tokens[:20]))
     assert len(answer) == 5
     assert quantize or answer == expected_logits(weights, tokens[:20] + answer).argmax(1)[19:-1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("num_hidden_layers", "2"), ("num_attention_heads", 0), ("hidden_size", 64.5), ("rope_theta", "1e4")],
+)
+def test_a_mistyped_number_in_the_config_is_named(tmp_path, key, value):
+    given = {"model_type": "llama", "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 64}
+    given |= {"rms_norm_eps": 1e-5, "max_position_embeddings": 64, "rope_theta": 100}
+    (tmp_path / "config.json").write_text(json.dumps(given))
+    assert llama.Config.read(tmp_path).frequencies().shape == (8,)
+    (tmp_path / "config.json").write_text(json.dumps(given | {key: value}))
+    with pytest.raises(ValueError, match=f"{key} in the model's config.json must be a positive"):
+        llama.Config.read(tmp_path).frequencies()

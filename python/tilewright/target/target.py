@@ -201,6 +201,11 @@ class Target:
     check_and_update_host_consist = canon_target_and_host
 
     @property
+    def triple(self) -> str:
+        """LLVM's name for the architecture and system: `mtriple`, or what stands for it if none is given."""
+        return self._compiled().triple
+
+    @property
     def vector_bits(self) -> int:
         """The width of a vector register."""
         return _compiler.vector_unit(self._compiled())[0]

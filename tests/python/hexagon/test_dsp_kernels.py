@@ -259,6 +259,7 @@ def test_targets_are_spelled_as_tvm_spells_them():
     features = "+hvxv69,+hvx-length128b,+hvx-qfloat,-hvx-ieee-fp"
     target = tw.target.Target(f"llvm -keys=hexagon -mattr={features} -mcpu=hexagonv69 -mtriple=hexagon")
     assert (target.vtcm_capacity, target.vector_bits) == (8 << 20, 1024)
+    assert target.triple.startswith("hexagon")
     for bad in (
         lambda: tw.target.hexagon("v60"),
         lambda: tw.target.hexagon(hvx=64),
