@@ -121,8 +121,8 @@ struct TwEnv {
    * the `count` values, and `{{` and `}}` are literal braces. */
   void (*report_error)(const TwEnv* env, const char* message, const int64_t* values, int32_t count);
 
-  /* Starts device kernel number `kernel`. `extents` holds the grid's three sizes, then the block's three.
-   * Null where the runtime has no such device. */
+  /* Always null, since a host program launches the kernels of a GPU. The field keeps those after it in their
+   * places. */
   int32_t (*launch)(const TwEnv* env, int32_t kernel, const int64_t* extents, const TwValue* args,
                     int32_t count);
 
