@@ -7,7 +7,9 @@ namespace {
 
 constexpr double kFmaLatency = 4;
 /// What the second cache and the memory behind it deliver without stalling a stream of multiply-adds.
-double l2_bytes_per_cycle(const Target& target) { return target.vector_bits == 512 ? 20 : 12; }
+double l2_bytes_per_cycle(const Target& target) {
+  return target.vector_bits == 512 ? 20 : target.vector_bits == 256 ? 16 : 12;
+}
 /// Rows with addresses of their own must leave some general registers to the loops.
 constexpr int64_t kMaxScatteredRows = 8;
 constexpr int64_t kMaxVectors = 8;
