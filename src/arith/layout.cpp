@@ -6,6 +6,7 @@
 #include "arith/region.h"
 #include "ir/equality.h"
 #include "ir/printer.h"
+#include "ir/visit.h"
 #include "support/error.h"
 
 namespace tw {
@@ -41,6 +42,23 @@ IndexMap with_digits_joined(IndexMap map, const Analyzer& facts) {
   return map;
 }
 
+/// Puts `x` and `y` for each output `x * n + y` in which `y` is below a symbolic `n`. Multiplied out, a sum
+/// for `x` would give terms that cannot be bounded.
+IndexMap with_symbolic_digits_apart(IndexMap map, const Analyzer& facts) {
+  for (size_t n = 0; n < map.outputs.size(); ++n) {
+    const Expr output = map.outputs[n];
+    const auto* total = output.as<Binary>();
+    const auto* high = total && total->op == BinaryOp::Add ? total->a.as<Binary>() : nullptr;
+    if (!high || high->op != BinaryOp::Mul || const_int(high->b)) continue;
+    const auto is_in_radix = [&](const Var& input) { return uses(high->b, input); };
+    if (std::ranges::any_of(map.inputs, is_in_radix) || !facts.can_prove(total->b >= 0 && total->b < high->b))
+      continue;
+    map.outputs[n] = total->b;
+    map.outputs.push_back(high->a);
+  }
+  return map;
+}
+
 }  // namespace
 
 Shape mapped_shape(const IndexMap& map, const Shape& shape) {
@@ -60,7 +78,11 @@ bool is_injective(const IndexMap& map, const Shape& shape) {
   if (map.is_identity()) return true;
   const auto tells_apart = [&](const Access& each) { return may_differ(each, each, map.inputs).empty(); };
   const Access access = copy_into(map, shape);
-  return (tells_apart(access) || tells_apart(copy_into(with_digits_joined(map, access.facts), shape))) &&
+  // What it gives is a function of what `map` gives.
+  const auto plainer = [&] {
+    return with_symbolic_digits_apart(with_digits_joined(map, access.facts), access.facts);
+  };
+  return (tells_apart(access) || tells_apart(copy_into(plainer(), shape))) &&
          std::ranges::all_of(access.indices,
                              [&](const Expr& index) { return access.facts.can_prove(index >= 0); });
 }

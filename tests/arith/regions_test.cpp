@@ -67,5 +67,17 @@ TEST_F(Accesses, LayoutsMayPadButNotCollide) {
   EXPECT_FALSE(is_injective({{i, j}, {j / 16, i, j % 8}}, {3, 24}));
 }
 
+TEST_F(Accesses, ALayoutMayFlattenRowsOfASymbolicLength) {
+  const Var k("k");
+  const Var width("width");
+  const auto keeps_apart = [&](const Expr& row, const Expr& length) {
+    const Expr flat = row * length + k;
+    return is_injective({{i, j, k}, {flat / 4, flat % 4}}, {3, 5, width});
+  };
+  EXPECT_TRUE(keeps_apart(i * 5 + j, width));
+  EXPECT_FALSE(keeps_apart(i * 4 + j, width));
+  EXPECT_FALSE(keeps_apart(i * 5 + j, width - 1));
+}
+
 }  // namespace
 }  // namespace tw

@@ -36,3 +36,10 @@ def test_a_convolution_to_few_channels_takes_its_image_out_of_blocks():
     x = b.Relu(b.Conv(b.input(1, 32, 20, 64), b.weights(32, 32, 5, 5), pads=[2] * 4))
     *_, before, last = check(b, b.Conv(x, b.weights(2, 32, 5, 5)), X86_AVX2)["kernels"]
     assert before["name"].startswith("convert_layout") and last["name"].startswith("conv_")
+
+
+def test_a_batch_of_images_whose_width_is_symbolic_has_vector_code():
+    b = Builder()
+    y = b.Conv(b.input(2, 8, 5, 21, dims=[2, 8, 5, "w"]), b.weights(2, 8, 1, 1))
+    kernels = check(b, b.Relu(y), X86_AVX2)["kernels"]
+    assert not [note for kernel in kernels for note in kernel["notes"] if "left scalar" in note]
