@@ -14,7 +14,10 @@ Stmt with_axes(const Stmt& stmt, const Analyzer& facts) {
   Block inner = *sites[0].block();
   for (BlockAxis& axis : inner.axes) {
     const auto run = as_dense_run(axis.value, loops);
-    if (!run || !facts.can_prove(run->extent > 0 && run->start % run->extent == 0)) continue;
+    // A load must stay under the guard of the block, and after the writes before it.
+    if (!run || reads_memory(run->start) ||
+        !facts.can_prove(run->extent > 0 && run->start % run->extent == 0))
+      continue;
     const BlockAxis tile{Var(axis.var.name() + "_o"), facts.simplify(ceil_div(axis.extent, run->extent)),
                          axis.kind, facts.simplify(run->start / run->extent)};
     if (!facts.can_prove(tile.value >= 0 && tile.value < tile.extent)) continue;

@@ -253,3 +253,19 @@ def test_a_read_cache_holds_what_the_predicate_reads(copies):
     sch.cache_read("B", 0, "local")
     x = whole_numbers(16)
     check(sch.mod, [x], np.where(x[8:] > 0, x[:8] if copies else 1, 99).astype("float32"))
+
+
+def test_blockize_leaves_an_axis_that_reads_memory_under_its_guard():
+    @T.prim_func
+    def scatter(rows: T.Buffer((4,), "int32"), B: T.Buffer((4, 2), "float32")):
+        for i, j in T.grid(4, 2):
+            with T.block("B"):
+                row = T.axis.spatial(4, rows[i] % 4)
+                column = T.axis.spatial(2, j)
+                B[row, column] = 1.0
+
+    sch = tir.Schedule(scatter)
+    i, j = sch.get_loops("B")
+    sch.split(i, [None, 3])
+    sch.blockize(j)
+    check(sch.mod, [np.int32([2, 0, 3, 1])], np.ones((4, 2), "float32"))
