@@ -46,6 +46,7 @@ void pack_and_prefetch(Kernel& kernel, const Block& block, const Var& group, con
         buffer, width * estimate(element_count({buffer->shape.begin() + 1, buffer->shape.end() - 1})));
     group_bytes += streams.back().second * buffer->dtype.bytes();
   }
+  if (!kernel.choices.whether("prefetch", !kernel.target->follows_streams, Saves::Waiting)) return;
   const int64_t distance =
       kernel.choices.choose("bytes ahead", kFetchAheadBytes, doublings(512, 16384), Saves::Waiting);
   for (const auto& [buffer, count] : streams) {

@@ -31,7 +31,7 @@ constexpr CpuFeature kX86Features[] = {
 
 // clang-format off
 constexpr CpuModel kX86Cpus[] = {
-    // names                                       features                      bits fma load L1   L2
+    // names                                       features                      bits fma load L1   L2  streams
     {"x86-64 generic",                             "",                            128, 1, 2,   32,  256},
     {"core2",                                      "ssse3",                       128, 1, 1,   32, 1024},
     {"x86-64-v2 nehalem corei7 westmere",          "sse4.2",                      128, 1, 2,   32,  256},
@@ -47,10 +47,10 @@ constexpr CpuModel kX86Cpus[] = {
     {"icelake-client tigerlake rocketlake",        TW_VNNI,                       256, 2, 2,   48,  512},
     {"icelake-server",                             TW_VNNI,                       512, 2, 2,   48, 1280},
     {"sapphirerapids emeraldrapids graniterapids", TW_VNNI " avxvnni avx512bf16 avx512fp16", 512, 2, 2, 48, 2048},
-    {"znver1",                                     TW_V3,                         128, 2, 2,   32,  512},
-    {"znver2 znver3",                              TW_V3,                         256, 2, 2,   32,  512},
-    {"znver4",                                     TW_VNNI " avx512bf16",         256, 2, 2,   32, 1024},
-    {"znver5",                                     TW_VNNI " avx512bf16 avxvnni", 512, 2, 2,   48, 1024},
+    {"znver1",                                     TW_V3,                         128, 2, 2,   32,  512, true},
+    {"znver2 znver3",                              TW_V3,                         256, 2, 2,   32,  512, true},
+    {"znver4",                                     TW_VNNI " avx512bf16",         256, 2, 2,   32, 1024, true},
+    {"znver5",                                     TW_VNNI " avx512bf16 avxvnni", 512, 2, 2,   48, 1024, true},
 };
 
 constexpr CpuModel kAArch64Cpus[] = {

@@ -20,6 +20,7 @@ struct CpuModel {
   double load_pipes;
   int64_t l1_kib;
   int64_t l2_kib;
+  bool follows_streams = false;
 };
 
 struct Architecture {

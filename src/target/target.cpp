@@ -133,6 +133,7 @@ void describe(Target& target, const CpuModel& model) {
   const double share =
       std::min(1.0, static_cast<double>(model.pipe_bits) / static_cast<double>(target.vector_bits));
   target.fma_per_cycle = model.fma_pipes * share;
+  target.follows_streams = model.follows_streams;
   target.loads_per_cycle = model.load_pipes * share;
   target.l1_bytes = model.l1_kib << 10;
   target.l2_bytes = model.l2_kib << 10;

@@ -51,6 +51,8 @@ struct Target {
   int64_t l1_bytes = 32 << 10;   ///< The data cache of one core.
   int64_t l2_bytes = 256 << 10;  ///< Likewise; of a shared cache, one core's share.
   int64_t cache_line_bytes = 64;
+  /// It fetches a long stream from memory ahead by itself, and hints along that stream only slow it down.
+  bool follows_streams = false;
   int64_t vtcm_bytes = 0;  ///< A Hexagon's tightly coupled memory, the scope "global.vtcm".
   GpuLimits gpu;
 
