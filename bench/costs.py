@@ -23,6 +23,12 @@ from suite import Suite
 
 LIBRARIES = Path(os.environ.get("TW_BUILD_DIR", ROOT / "build")) / "lib"
 
+IMPORT = """
+import time
+start = time.perf_counter()
+import tilewright
+print(time.perf_counter() - start)
+"""
 COMPILE = """
 import sys, time, tilewright as tw
 start = time.perf_counter()
@@ -113,6 +119,9 @@ def call(suite: Suite) -> None:
     ours, theirs = (statistics.median(timeit.repeat(c, number=10_000, repeat=9)) / 10_000 for c in calls)
     row("", "Tilewright", "ONNX Runtime", "meets")
     row("tiny", f"{ours * 1e6:.2f} us", f"{theirs * 1e6:.2f} us", verdict(ours <= 10e-6, ours <= 3e-6))
+    print("\nImporting the package, in a new process, median of 5. Floor 0.3 s.")
+    seconds = statistics.median(number_printed_by(sys.executable, "-c", IMPORT) for _ in range(5))
+    row("import", f"{seconds:.3f} s", verdict(seconds <= 0.3, False))
 
 
 def kernel(suite: Suite) -> None:

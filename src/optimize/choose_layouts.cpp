@@ -165,8 +165,8 @@ class LayoutChooser {
     const double loads =
         1.5 * static_cast<double>(groups.stride) / static_cast<double>(std::min<int64_t>(in_group, 16));
     // The lines of many planes leave the first cache, and nothing fetches them ahead.
-    const double planes = static_cast<double>(channels_of(graph_[image]) / groups.count);
-    const double waiting = planes > 4 * kManyPlanes ? planes / count(groups.terms) : 0;
+    const int64_t planes = channels_of(graph_[image]) / groups.count;
+    const double waiting = planes > 4 * kManyPlanes ? static_cast<double>(planes) / count(groups.terms) : 0;
     const double in_planes =
         vector_steps(width) * (1.1 / target_.fma_per_cycle + loads / target_.loads_per_cycle + waiting) +
         conversion(image, is_blocked) + conversion(value, !demands_[value].row_major);
