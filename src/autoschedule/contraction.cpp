@@ -37,6 +37,9 @@ constexpr int64_t kFewestBands = 32;
 constexpr int64_t kMostBands = 64;
 /// The next panel is fetched at the pace of a full chunk, so one of an unknown height is kept short.
 constexpr int64_t kUnknownRowsInChunk = 128;
+/// Where a chunk is one task, it may be as short as this, for the threads to have so many.
+constexpr int64_t kBandsInTask = 4;
+constexpr int64_t kEnoughTasks = 12;
 constexpr int64_t kShortSum = 128;
 /// As many streams as the processor fetches ahead by itself.
 constexpr int64_t kWrittenRows = 16;
@@ -353,7 +356,11 @@ class Contraction {
     if (!shape.has_known_rows) return kUnknownRowsInChunk / size.rows;
     const int64_t bands = ceil_div(shape.rows, size.rows);
     // There a whole chunk is one task, and its sums are in the first cache or near it.
-    if (!tile.passes.empty()) return ceil_div(bands, ceil_div(bands, kFewestBands * 3 / 4));
+    if (!tile.passes.empty()) {
+      const int64_t others = nest_.size(tile.tasks) * ceil_div(shape.vectors, size.vectors);
+      const int64_t for_threads = std::min(ceil_div(kEnoughTasks, others), ceil_div(bands, kBandsInTask));
+      return ceil_div(bands, std::max(ceil_div(bands, kFewestBands * 3 / 4), for_threads));
+    }
     if (is_bound_by_writing(shape) || writes_planes(tile))
       return std::min(bands, std::max<int64_t>(kWrittenRows / size.rows, 1));
     const int64_t element_bytes = a->dtype.bytes();

@@ -1,4 +1,4 @@
-"""Which images are kept in blocks of channels, and which in planes."""
+"""Which images are kept in blocks of channels and which in planes, and how products are cut up."""
 
 import pytest
 from onnx_models import X86_AVX2, Builder, check
@@ -29,6 +29,13 @@ def test_a_tile_is_all_the_scratch_even_if_its_chunks_end_where_lines_do(image):
     kernels = check(b, b.MaxPool(y, kernel_shape=[1, 1], strides=[8, 8]), X86_AVX2)["kernels"]
     (product,) = (kernel for kernel in kernels if "rows" in kernel["choices"])
     assert product["scratch"] == {"local": product["choices"]["rows"] * 16 * 4}
+
+
+def test_a_deep_product_with_one_panel_has_several_chunks_for_the_threads():
+    b = Builder()
+    (kernel,) = check(b, b.MatMul(b.input(96, 2048), b.weights(2048, 16)), X86_AVX2)["kernels"]
+    choices = kernel["choices"]
+    assert choices["parts"] > 1 and choices["bands"] * choices["rows"] <= 96 // 4
 
 
 def test_a_convolution_to_few_channels_takes_its_image_out_of_blocks():
