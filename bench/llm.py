@@ -139,10 +139,10 @@ class Benchmark:
         theirs = perplexity(
             llama_peer.Session(self.peer_file(), len(os.sched_getaffinity(0)), CAPACITY, True, True), passages
         )
-        ours = perplexity(self.session("int4"), passages)
+        ours = perplexity(self.session("int4-mixed"), passages)
         row("", "Tilewright", "llama.cpp", "difference", "meets")
         row(
-            "int4",
+            "int4-mixed",
             f"{ours:.2f}",
             f"{theirs:.2f}",
             f"{ours / theirs - 1:+.1%}",
@@ -150,7 +150,7 @@ class Benchmark:
         )
 
     def speed(self) -> None:
-        self.compiled("int4", False).export_library(artifact := self.folder / "model.so")
+        self.compiled("int4-mixed", False).export_library(artifact := self.folder / "model.so")
         print(
             f"\nTokens a second: {PROMPT} at once, then {ANSWER} one by one. Floors 0.9x and 1.0x, aim 1.3x."
         )

@@ -57,7 +57,8 @@ def generate(options: argparse.Namespace, stack: contextlib.ExitStack) -> None:
         raise ValueError("it takes a prompt, at least one token, and a temperature that is not negative")
 
     start = time.perf_counter()
-    quantize = None if options.quantize == "none" else options.quantize
+    scheme = options.quantize or ("int4" if target.triple.startswith("hexagon") else "int4-mixed")
+    quantize = None if scheme == "none" else scheme
     library = llama.compile_model(config, llama.read_weights(folder), options.target, quantize, capacity)
     note(f"Compiled in {time.perf_counter() - start:.1f} s")
     remote: Any = None
@@ -109,7 +110,12 @@ def main() -> None:
     parser.add_argument(
         "--device", help="as for `tilewright run` (default: a local one, or else a simulator)"
     )
-    parser.add_argument("--quantize", type=str.lower, choices=("int4", "int8", "none"), default="int4")
+    parser.add_argument(
+        "--quantize",
+        type=str.lower,
+        choices=("int4", "int4-mixed", "int8", "none"),
+        help="(default: int4-mixed, or int4 on Hexagon)",
+    )
     parser.add_argument("--tokens", type=int, default=128, help="the most to generate (default: 128)")
     parser.add_argument(
         "--temperature", type=float, default=0, help="0, the default, takes the likeliest token"

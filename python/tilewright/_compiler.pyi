@@ -135,7 +135,7 @@ class CompileOptions:
     winograd: bool
     interface: str
     ahead_of_time: AheadOfTime | None
-    weight_bits: int
+    weight_bits: tuple[int, int]
     guide: Guide
     def set_precision(self, name: str, /) -> None: ...
 

@@ -81,9 +81,10 @@ def compile(
     `winograd=False` keeps every convolution direct: slower, with smaller weights and rounding errors.
     `precision="fp16"` or `"bf16"` rounds the operands of float32 products and convolutions, which still sum
     in float32. Inputs and outputs keep their types.
-    `quantize="int4"` or `"int8"` rounds the constant matrices of matrix products, in groups. With
-    `calibration`, a list of inputs like those of `run`, "int8" puts convolutions and activations in bytes,
-    and `report["calibration"]` says how far the outputs move on those samples.
+    `quantize="int4"` or `"int8"` rounds the constant matrices of matrix products, in groups;
+    `"int4-mixed"` gives 8 bits to those of the last products. With `calibration`, a list of inputs like those
+    of `run`, "int8" puts convolutions and activations in bytes, and `report["calibration"]` says how far the
+    outputs move on those samples.
     `progress(stage, done, total)` is called on this thread as the work goes on, and stops it by raising.
     `records` is a file that `tune` wrote. A record that no longer applies gives a `RecordWarning`.
     """
@@ -107,7 +108,7 @@ def compile(
             records=records,
         )
     if isinstance(source, PrimFunc | IRModule):
-        if bits or precision != "fp32":
+        if any(bits) or precision != "fp32":
             raise ArgumentError("quantize and precision are for models; a kernel states its own types")
         return build_functions(source, target, schedule=True, records=records)
     if progress is not None and not callable(progress):
@@ -125,7 +126,7 @@ def compile(
     if calibration is not None:
         report_progress("calibrating", 0, 1)
         source, findings["calibration"] = calibrate(source, calibration, calibrated_bits(quantize, target))
-        bits = 0
+        bits = weight_bits(None)
     functions = {"main": import_model(source, shapes, report_progress)}
     executable = compile_graphs(
         functions,

@@ -36,8 +36,8 @@ struct CompileOptions {
   bool winograd = true;   ///< Whether `use_winograd` runs.
   std::string interface;  ///< JSON for the report, from which an executor learns how to call the functions.
   std::optional<AheadOfTime> ahead_of_time;
-  int64_t weight_bits = 0;            ///< 4 or 8 for `quantize_weights`, or 0.
-  std::optional<DataType> precision;  ///< For `use_half_precision`.
+  std::pair<int64_t, int64_t> weight_bits;  ///< For `quantize_weights`, or zeros.
+  std::optional<DataType> precision;        ///< For `use_half_precision`.
   Guide guide;
 };
 

@@ -152,8 +152,9 @@ std::optional<ValueId> product_by_levels(Rewriter& out, const Binding& matmul, i
   if (!weights.is_constant() || weights.result.rank() != 2 || !weights.dtype().is_float() ||
       weights.dtype() == kFloat64 || *const_int(weights.shape()[is_transposed ? 1 : 0]) < kGroup)
     return std::nullopt;
-  const std::vector<Binding>& made = derived.get(weights, is_transposed ? "levels of rows" : "levels",
-                                                 [&] { return quantized(weights, is_transposed, bits); });
+  const std::vector<Binding>& made =
+      derived.get(weights, fmt::format("{} bits by {}", bits, is_transposed ? "rows" : "columns"),
+                  [&] { return quantized(weights, is_transposed, bits); });
   if (made.empty()) return std::nullopt;
 
   const ValueId x = attribute_is(matmul, "transpose_a", 0) ? matmul.inputs[0] : out.turned(matmul.inputs[0]);
@@ -161,6 +162,17 @@ std::optional<ValueId> product_by_levels(Rewriter& out, const Binding& matmul, i
                   {x, out.graph.add(made[0]), out.cast(out.graph.add(made[1]), matmul.dtype()),
                    out.scalar(kUInt8, 1 << (bits - 1))},
                   {{"bits", Expr(bits)}, {"block", Expr(kGroup)}});
+}
+
+/// The values from which an output follows with no product between.
+std::vector<bool> find_last(const Graph& graph) {
+  std::vector<bool> is_last(graph.size());
+  for (const Port& output : graph.outputs) is_last[output.value] = !output.overwrites;
+  for (ValueId value = graph.size(); value-- > 0;) {
+    if (!is_last[value] || graph[value].pattern >= Pattern::Contraction) continue;
+    for (ValueId input : graph[value].inputs) is_last[input] = true;
+  }
+  return is_last;
 }
 
 }  // namespace
@@ -172,13 +184,17 @@ const std::vector<Binding>& DerivedConstants::get(const Binding& source, const s
   return entries_.at(key).made;
 }
 
-Graph quantize_weights(const Graph& graph, int64_t bits, DerivedConstants& derived, GraphRunner run) {
+Graph quantize_weights(const Graph& source, std::pair<int64_t, int64_t> bits, DerivedConstants& derived,
+                       GraphRunner run) {
   // Folding shows the weights behind a transpose or a cast, but would make floats of those that are integers.
-  const bool has_integers = std::ranges::count(graph.bindings, "dequantize", &Binding::op) > 0;
-  return Rewriter::run(
-      has_integers ? graph : fold_constants(graph, run), [&](Rewriter& out, const Binding& binding, ValueId) {
-        return binding.op == "matmul" ? product_by_levels(out, binding, bits, derived) : std::nullopt;
-      });
+  const bool has_integers = std::ranges::count(source.bindings, "dequantize", &Binding::op) > 0;
+  const Graph graph = has_integers ? source : fold_constants(source, run);
+  const std::vector<bool> is_last = find_last(graph);
+  return Rewriter::run(graph, [&](Rewriter& out, const Binding& binding, ValueId old) {
+    return binding.op == "matmul"
+               ? product_by_levels(out, binding, is_last[old] ? bits.second : bits.first, derived)
+               : std::nullopt;
+  });
 }
 
 }  // namespace tw

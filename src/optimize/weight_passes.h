@@ -25,7 +25,10 @@ class DerivedConstants {
 /// Rounds each finite, constant matrix of at least 32 rows to `bits`, with a scale for each 32 of a column:
 ///
 ///   matmul(x, w)  =>  coarse_matmul_by_levels(x, levels, scales, zero)
-Graph quantize_weights(const Graph& graph, int64_t bits, DerivedConstants& derived, GraphRunner run);
+///
+/// The second of `bits`, which are 4 or 8, is for the products that reach an output with no other between.
+Graph quantize_weights(const Graph& graph, std::pair<int64_t, int64_t> bits, DerivedConstants& derived,
+                       GraphRunner run);
 
 /// On a CPU with instructions for bytes, sums each group of such a product as integers. The graph's constants
 /// are folded.

@@ -89,6 +89,17 @@ def test_constant_matrices_shrink_and_keep_their_error(scheme, target, bound):
         assert 0 < rms_error(np.float64(got), np.float64(wanted)) < bound
 
 
+def test_mixed_weights_have_8_bits_only_in_the_last_product():
+    b = Builder()
+    first, last = b.weights(256, 128), b.weights(128, 64)
+    model = b.model(b.Relu(b.MatMul(b.Relu(b.MatMul(b.input(9, 256), first)), last)))
+    plain, mixed = (tw.compile(model, quantize=scheme) for scheme in ("int4", "int4-mixed"))
+    assert mixed.report["weight_bytes"] - plain.report["weight_bytes"] == last.size // 2
+    (wanted,) = run_onnxruntime(model, b.feed)
+    errors = [rms_error(tw.load(each).run(b.feed)[0], wanted) for each in (plain, mixed)]
+    assert errors[1] < 0.9 * errors[0]
+
+
 def test_what_is_not_finite_or_is_zero_stays_so():
     b = Builder()
     x, weights, infinite = b.random(4, 64), b.weights(64, 16), b.weights(64, 16)
@@ -141,7 +152,7 @@ def test_the_command_line_calibrates(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"quantize": "int3"}, "quantize is 'int4', 'int8' or None"),
+        ({"quantize": "int3"}, "quantize is 'int4', 'int4-mixed', 'int8' or None"),
         ({"quantize": "int4", "calibration": []}, "goes with quantize='int8'"),
         ({"quantize": "int8", "calibration": []}, "no samples"),
         ({"quantize": "int8", "calibration": "a.npy"}, "a list of inputs"),

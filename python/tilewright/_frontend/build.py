@@ -103,7 +103,7 @@ def build_module(
     *,
     ahead_of_time: _compiler.AheadOfTime | None = None,
     winograd: bool = True,
-    weight_bits: int = 0,
+    weight_bits: tuple[int, int] = (0, 0),
     precision: str = "fp32",
     records: RecordsLike = None,
     **interface: object,

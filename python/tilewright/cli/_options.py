@@ -101,8 +101,8 @@ def model_options(command: Command) -> Command:
         click.option(
             "--quantize",
             metavar="TYPE",
-            shell_complete=_completing(("int4", "int8")),
-            help="Round the weights to int4 or int8.",
+            shell_complete=_completing(("int4", "int4-mixed", "int8")),
+            help="Round the weights to int4, int4-mixed or int8.",
         ),
         click.option(
             "--records", type=click.Path(path_type=Path, readable=False), help="The file that `tune` writes."

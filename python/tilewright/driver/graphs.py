@@ -17,7 +17,7 @@ def compile_graphs(
     target: TargetLike = "cpu",
     *,
     winograd: bool = True,
-    weight_bits: int = 0,
+    weight_bits: tuple[int, int] = (0, 0),
     precision: str = "fp32",
     records: RecordsLike = None,
     interface: str = "",
