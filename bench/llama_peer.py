@@ -36,7 +36,7 @@ def write_q4_0(config: Any, weights: Any, path: Path) -> None:
     for name, array in weights.items():
         if "q_proj" in name or "k_proj" in name:  # It turns neighbouring channels, not the halves of a head.
             array = array.reshape(-1, 2, config.head_width // 2, width).swapaxes(1, 2).reshape(array.shape)
-        writer.add_tensor(names.get_name(name, (".weight",)), array.astype("float32"))
+        writer.add_tensor(str(names.get_name(name, (".weight",))), array.astype("float32"))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
