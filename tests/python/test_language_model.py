@@ -1,11 +1,14 @@
 """examples/llm against a Llama in numpy, with small random weights. bench/llm.py holds it to transformers."""
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
+import tokenizers
 
 import tilewright as tw
 from tilewright._measure import relative_error
@@ -79,6 +82,23 @@ def test_prefill_and_decode_continue_one_text(quantize, bound):
     answer = list(session.generate(tokens[:20]))
     assert len(answer) == 5
     assert quantize or answer == expected_logits(weights, tokens[:20] + answer).argmax(1)[19:-1].tolist()
+
+
+def test_the_program_streams_an_answer_to_a_chat_from_a_folder(tmp_path):
+    weights = {name: np.float32(array) for name, array in random_weights().items()}
+    safetensors.numpy.save_file(weights, tmp_path / "model.safetensors")
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{n}": n for n in range(101)}, "w0"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    words.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "chat_template.jinja").write_text("w1 {{ messages[0].content }} w2")
+    sizes = {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2, "hidden_size": 64}
+    rest = {"model_type": "qwen2", "rms_norm_eps": 1e-5, "rope_theta": 100, "max_position_embeddings": 64}
+    (tmp_path / "config.json").write_text(json.dumps(sizes | rest))
+
+    program = Path(llama.__file__).with_name("generate.py")
+    command = [sys.executable, program, "w7 w8", "--model", tmp_path, "--tokens", "3", "--quantize", "none"]
+    answer = [int(word[1:]) for word in subprocess.check_output(command, text=True).split()]
+    assert answer == expected_logits(weights, [1, 7, 8, 2, *answer]).argmax(1)[3:6].tolist()
 
 
 @pytest.mark.parametrize(
