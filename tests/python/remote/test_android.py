@@ -21,13 +21,13 @@ BIONIC = """
     dlopen dlsym dup dup2 eventfd execv exit fclose fcntl fflush fopen fork fprintf fputs fread free
     freeaddrinfo fstat fsync ftruncate fwrite gai_strerror getaddrinfo getauxval getenv getnameinfo
     getpagesize getpeername getpid getppid getsockname getsockopt gettid ioctl isspace kill link listen
-    localeconv lseek madvise malloc memchr memcmp memcpy memmove memset mkdir mkdtemp mkstemp mmap mprotect
-    munmap nanosleep open pipe pipe2 poll posix_memalign ppoll prctl pread printf pthread_mutex_lock
-    pthread_mutex_unlock pthread_once pthread_self pthread_setname_np pthread_sigmask puts read readv
-    realloc recv recvmsg remove rename sched_getaffinity sched_getcpu sched_setaffinity sched_yield send
-    sendmsg setpgid setrlimit setsockopt shutdown sigaction sigaddset sigdelset sigemptyset sigfillset
-    signal snprintf socket socketpair stat stderr stdout strcmp strerror strlen strncmp strsignal strtod
-    strtol strtoll strtoul strtoull syscall sysconf unlink waitpid write
+    localeconv lseek madvise malloc malloc_usable_size memchr memcmp memcpy memmove memset mkdir mkdtemp
+    mkstemp mmap mprotect munmap nanosleep open pipe pipe2 poll posix_memalign ppoll prctl pread printf
+    pthread_mutex_lock pthread_mutex_unlock pthread_once pthread_self pthread_setname_np pthread_sigmask
+    puts read readv realloc recv recvmsg remove rename sched_getaffinity sched_getcpu sched_setaffinity
+    sched_yield send sendmsg setpgid setrlimit setsockopt shutdown sigaction sigaddset sigdelset sigemptyset
+    sigfillset signal snprintf socket socketpair stat stderr stdout strcmp strerror strlen strncmp strsignal
+    strtod strtol strtoll strtoul strtoull syscall sysconf unlink waitpid write
 """
 
 

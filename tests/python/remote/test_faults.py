@@ -145,7 +145,8 @@ def test_a_link_that_fails_in_mid_upload(server, folder, then, error):
         session = rpc.connect("127.0.0.1", port, timeout=2)
         with pytest.raises(error):
             session.upload(bytes(16 << 20), "weights")
-        assert not list(folder.rglob("weights"))
+        # Unlike rglob, this bears with the session's folder going away meanwhile.
+        assert not any("weights" in files for _, _, files in os.walk(folder))
         eventually(lambda: not list(folder.iterdir()))
 
 

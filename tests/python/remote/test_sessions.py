@@ -62,7 +62,7 @@ def test_a_file_stays_in_its_folder(either, folder, name):
     for use in (lambda name: either.upload(b"x", name), either.download, either.remove):
         with pytest.raises(tw.ArgumentError, match="no name for a file"):
             use(name.format(folder=folder))
-    assert not list(folder.parent.rglob("escape"))
+    assert not any("escape" in files for _, _, files in os.walk(folder.parent))
     check_session(either)
 
 
