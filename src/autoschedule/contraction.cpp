@@ -363,6 +363,11 @@ class Contraction {
     }
     if (is_bound_by_writing(shape) || writes_planes(tile))
       return std::min(bands, std::max<int64_t>(kWrittenRows / size.rows, 1));
+    // If all of B stays in the cache, short chunks cost little, and threads part by rows as the next kernel's
+    // do.
+    const int64_t b_bytes = shape.depth * shape.vectors * kernel_.target->vector_bits / 8;
+    if (!packing_ && b_bytes <= kernel_.target->l2_bytes / 4 && bands < kEnoughTasks * kFewestBands)
+      return std::min(bands, std::max(kBandsInTask, ceil_div(bands, kEnoughTasks)));
     const int64_t element_bytes = a->dtype.bytes();
     const int64_t row_elements =
         std::min(shape.depth, ceil_div(estimate(element_count(a->shape)), shape.rows));
