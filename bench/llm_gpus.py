@@ -43,12 +43,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--targets", nargs="+", default=["cuda", "opencl", "vulkan"])
     parser.add_argument("--layers", type=int, default=30)
+    parser.add_argument("--quantize", choices=("int4-mixed", "int4"), default="int4-mixed")
     options = parser.parse_args()
     config = llama.Config(options.layers, 9, 3, 64, 1e-5, {"rope_theta": 1e5}, 256)
     weights, tokens = random_weights(options.layers), list(range(PROMPT))
     expected = None
     for target in ("cpu", *options.targets):
-        library = llama.compile_model(config, weights, target, "int4", config.context)
+        library = llama.compile_model(config, weights, target, options.quantize, config.context)
         session = llama.Session(library, tw.runtime.device(target), config, config.context)
 
         def prefill(session: Any = session) -> Any:
