@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "autoschedule/rules.h"
+#include "ir/visit.h"
 
 namespace tw {
 namespace {
@@ -25,6 +26,13 @@ Var crossing_loop(const Nest& nest, const Var& lane) {
     }
   }
   return {};
+}
+
+/// Whether `loop` decides between two formulas for a subscript, as at the edges of a reflected image.
+bool picks_subscripts(const Nest& nest, const Var& loop) {
+  const auto is_choice = [&](const Expr& e) { return e.as<Select>() && uses(e.as<Select>()->cond, loop); };
+  return std::ranges::any_of(nest.touches(),
+                             [&](const Touch& touch) { return any_expr(touch.position, is_choice); });
 }
 
 /// A DSP runs in order, so light work on integers takes several vectors at once. That fills its packets, and
@@ -75,7 +83,7 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
     inner.insert(inner.begin(), in_square);
     // Runs of squares go along the longer side, whose lines lie further apart, and use all that they bring
     // into the cache before the next run.
-    const bool is_wide = nest.size(vectors) > 2 * kSquaresInRun || nest.size(vectors) >= nest.size(squares);
+    const bool is_wide = nest.size(vectors) > 2 * kSquaresInRun;
     const auto [along_run, other] = is_wide ? std::pair(vectors, squares) : std::pair(squares, vectors);
     if (nest.size(along_run) > 2 * kSquaresInRun) {
       const auto [runs, in_run] = nest.split(along_run, kSquaresInRun);
@@ -90,6 +98,7 @@ void schedule_map(Kernel& kernel, const BlockName& block, const Var& attach) {
   nest.order_innermost(inner);
   kernel.sch.vectorize(lane);
   if (is_turned) kernel.sch.unroll(inner.front());
+  if (picks_subscripts(nest, vectors)) kernel.sch.annotate(vectors, {"pragma_loop_partition_hint", {1}});
 
   const bool is_dsp = kernel.target->is_hexagon();
   if (is_dsp && const_int(nest.extent(vectors)).value_or(INT64_MAX) <= kShortRow) {

@@ -128,6 +128,7 @@ Graph simplify_graph(const Graph& source, const Target& target, const CompileOpt
   graph = merge_rows(graph);
   graph = simplify_operators(graph);
   graph = fold_into_convolutions(graph);
+  graph = split_upsampling(graph, target);
   graph = fold_constants(graph, run);
   graph = use_grouped_products(graph, target, derived);
   if (!target.is_hexagon()) graph = fold_rescaling(graph);

@@ -31,6 +31,11 @@ enum class Pattern : uint8_t {
   Window,       ///< A contraction that slides over the image in its first input: convolution, pooling.
 };
 
+/// Whether the pattern's result can lie in the layout that its inputs have.
+constexpr bool keeps_layout(Pattern pattern) {
+  return pattern >= Pattern::View && pattern <= Pattern::Injective;
+}
+
 /// Whether the pattern reduces, so that other work gathers round it in a fused group.
 constexpr bool is_anchor(Pattern pattern) { return pattern >= Pattern::Reduction; }
 

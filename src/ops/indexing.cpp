@@ -70,9 +70,11 @@ Tensor extend(const Tensor& x, const Shape& before, const Shape& after, const st
       require(size > 0, "cannot pad the empty axis {} by {}", d, mode);
       const Expr position = i[d] - before[d];
       const Expr period = max(2 * size - 2, 1);
-      i[d] = mode == "edge"   ? min(max(position, 0), size - 1)
-             : mode == "wrap" ? position % size
-                              : min(position % period, period - position % period);
+      const Expr outside = mode == "edge"   ? min(max(position, 0), size - 1)
+                           : mode == "wrap" ? position % size
+                                            : min(position % period, period - position % period);
+      // Loops are cut at this test, which leaves a plain copy in the middle.
+      i[d] = select(position >= 0 && position < size, position, outside);
     }
     return x(i);
   };
@@ -98,6 +100,33 @@ Tensor spread(const Tensor& x, const std::vector<int64_t>& steps, const Shape& b
     return if_then_else(inside, x(i), make_int(x.dtype(), 0));
   };
   return compute(padded_shape(x, inner, before, after), element, "spread");
+}
+
+/// Along each axis, `steps[d]` of the parts take turns. They are listed with the last axis's turn the
+/// fastest, and may have more elements than `shape` takes.
+Tensor interleave(const std::vector<Tensor>& parts, const std::vector<int64_t>& steps, const Shape& shape) {
+  const auto is_step = [](int64_t step) { return step > 0; };
+  require(steps.size() == shape.size() && std::ranges::all_of(steps, is_step) &&
+              const_int(element_count({steps.begin(), steps.end()})) == std::ssize(parts),
+          "the steps do not suit {} parts and the shape {}", parts.size(), shape);
+  for (const Tensor& part : parts) {
+    require_same_dtype(parts.front(), part);
+    require(part.rank() == std::ssize(shape), "a part of the shape {} cannot fill {}", part.shape(), shape);
+    for (int64_t d = 0; d < part.rank(); ++d)
+      require(part.dim(d) * steps[d] >= shape[d], "a part of the shape {} cannot fill {}", part.shape(),
+              shape);
+  }
+  const auto pick = [&](const auto& self, const Index& i, size_t d, int64_t number) -> Expr {
+    if (d == steps.size()) return parts[number](i);
+    const auto in_turn = [&](int64_t turn) {
+      return self(self, with(i, d, i[d] / steps[d]), d + 1, number * steps[d] + turn);
+    };
+    Expr value = in_turn(steps[d] - 1);
+    for (int64_t turn = steps[d] - 1; turn-- > 0;)
+      value = if_then_else(i[d] % steps[d] <= turn, in_turn(turn), value);
+    return value;
+  };
+  return compute(shape, [&](const Index& i) { return pick(pick, i, 0, 0); }, "interleave");
 }
 
 void require_indices(const Tensor& indices) {
@@ -176,6 +205,7 @@ void add_indexing(OperatorRegistry& registry) {
   registry.add("concat", concat, {"axis"});
   registry.add("pad", pad, {"before", "after"});
   registry.add("extend", extend, {"before", "after", "mode"});
+  registry.add("interleave", interleave, {"steps", "shape"});
   registry.add("spread", spread, {"steps", "before", "after"});
   registry.add("gather", gather, {"axis"});
   registry.add("gather_elements", gather_elements, {"axis"});

@@ -62,7 +62,7 @@ struct Demand {
   bool blocks = false;
   bool is_image = false;  ///< A window slides over it, and is faster in blocks even if it does not need them.
   bool one_block = false;        ///< Its channels fall into groups that blocks would cut.
-  bool stays_row_major = false;  ///< It is a window, but does better without blocks.
+  bool stays_row_major = false;  ///< It does better without blocks, and reads none.
   bool comes_in_blocks = false;  ///< Unless its users have their way.
 };
 
@@ -81,15 +81,12 @@ class LayoutChooser {
       const auto is_blocked = [&](ValueId input) { return demands_[input].comes_in_blocks; };
       demands_[value].comes_in_blocks =
           binding.pattern == Pattern::Window ||
-          (binding.pattern >= Pattern::View && binding.pattern <= Pattern::Injective &&
-           std::ranges::any_of(binding.inputs, is_blocked));
+          (keeps_layout(binding.pattern) && std::ranges::any_of(binding.inputs, is_blocked));
       if (!slides_over_image(binding)) continue;
       const ChannelGroups groups = channel_groups(binding);
       const ValueId image = binding.inputs[groups.image];
       if (is_faster_in_planes(value, groups)) {
-        demands_[value].stays_row_major = true;
-        demands_[value].comes_in_blocks = false;
-        for (ValueId input : binding.inputs) demands_[input].row_major = true;
+        stay_row_major(value);
       } else if (needs_blocks(binding, groups)) {
         demands_[image].blocks = true;
       } else if (groups.count > 1) {
@@ -98,6 +95,7 @@ class LayoutChooser {
         }
       }
     }
+    if (!target.is_gpu() && !target.is_hexagon()) leave_blocks_while_small();
   }
 
   Graph run() {
@@ -115,6 +113,28 @@ class LayoutChooser {
     ValueId row_major;
     ValueId blocks;
   };
+
+  /// An image that is enlarged only to be read in planes had better leave its blocks before that.
+  void leave_blocks_while_small() {
+    const auto pixels = [&](ValueId value) {
+      const Shape& shape = graph_[value].shape();
+      return channels_of(graph_[value]) == 0 ? 0 : estimate(element_count({shape.begin() + 2, shape.end()}));
+    };
+    for (ValueId value = graph_.size(); value-- > 0;) {
+      const Binding& binding = graph_[value];
+      const auto is_smaller = [&](ValueId input) { return pixels(input) < pixels(value); };
+      if (binding.pattern != Pattern::Injective || !demands_[value].row_major ||
+          !std::ranges::all_of(binding.inputs, is_smaller))
+        continue;
+      stay_row_major(value);
+    }
+  }
+
+  void stay_row_major(ValueId value) {
+    demands_[value].stays_row_major = true;
+    demands_[value].comes_in_blocks = false;
+    for (ValueId input : graph_[value].inputs) demands_[input].row_major = true;
+  }
 
   static bool slides_over_image(const Binding& binding) {
     return binding.pattern == Pattern::Window && channel_groups(binding).count > 0;
@@ -161,9 +181,13 @@ class LayoutChooser {
     const double in_blocks = vector_steps(is_filter ? groups.count : in_group) / target_.fma_per_cycle +
                              conversion(image, !is_blocked && needs_blocks(window, groups)) +
                              conversion(value, demands_[value].row_major);
-    // A line is loaded unaligned, and perhaps shuffled, for as many channels as share it in registers.
-    const double loads =
-        1.5 * static_cast<double>(groups.stride) / static_cast<double>(std::min<int64_t>(in_group, 16));
+    // A line is loaded unaligned, and perhaps shuffled, for as many channels as share it in registers; or in
+    // a filter, for the lines of the result that it lies under.
+    const bool shares_lines = is_filter && groups.stride == 1 && window.result.rank() > 3;
+    const int64_t sharers = shares_lines
+                                ? std::min<int64_t>(estimate(groups.terms[window.result.rank() - 4]), 4)
+                                : std::min<int64_t>(in_group, 16);
+    const double loads = 1.5 * static_cast<double>(groups.stride) / static_cast<double>(sharers);
     // The lines of many planes leave the first cache, and nothing fetches them ahead.
     const int64_t planes = channels_of(graph_[image]) / groups.count;
     const double waiting = planes > 4 * kManyPlanes ? static_cast<double>(planes) / count(groups.terms) : 0;
@@ -185,8 +209,7 @@ class LayoutChooser {
 
   bool computes_in_blocks(const Graph& result, const Binding& binding, const Demand& demand) const {
     if (binding.pattern == Pattern::Window) return !demand.stays_row_major;
-    if (binding.pattern < Pattern::View || binding.pattern > Pattern::Injective || demand.row_major)
-      return false;
+    if (!keeps_layout(binding.pattern) || demand.row_major) return false;
     const auto is_blocked = [&](ValueId input) {
       return !result[input].layout.is_identity() && result[input].result.rank() == binding.result.rank();
     };

@@ -12,6 +12,13 @@ namespace tw {
 ///   quantize(relu(total * scales + bias + dequantize(x)))  =>  rescale(offsets, total, factors, x, factors)
 Graph fold_rescaling(const Graph& graph);
 
+/// A transposed convolution is given as a convolution of an image that is spread out with zeros. Makes one
+/// for each phase of the strides instead, with only the taps that meet the image. On a CPU, also interpolates
+/// along the last axis before the others grow.
+///
+///   conv(spread(x, 2), w)  =>  interleave(conv(x, w[1::2]), conv(x, w[0::2]))
+Graph split_upsampling(const Graph& graph, const Target& target);
+
 /// On a CPU, a 1x1 convolution with no other window near it would put its image in blocks of channels only to
 /// take them apart again. Makes it a product of matrices, with the pixels as the columns.
 Graph multiply_lone_convolutions(const Graph& graph, const Target& target);

@@ -16,6 +16,7 @@
 #include "codegen/llvm/byte_tiles.h"
 #include "codegen/llvm/hvx.h"
 #include "codegen/llvm/lock.h"
+#include "codegen/llvm/shuffles.h"
 #include "codegen/llvm/statements.h"
 #include "codegen/llvm/transposes.h"
 #include "codegen/lowered.h"
@@ -120,6 +121,7 @@ class Compilation {
       codegen::require_lowered(func);
       func.body = codegen::use_byte_tiles(func.body, builder_.target());
       func.body = codegen::use_transposes(func.body, builder_.target());
+      func.body = codegen::use_shuffles(func.body, builder_.target());
       codegen::emit_function(builder_, func);
     }
     verify(builder_.module(), unit.reaches_outside() ? ErrorKind::Value : ErrorKind::Internal);
