@@ -43,6 +43,8 @@ constexpr int64_t kEnoughTasks = 12;
 constexpr int64_t kShortSum = 128;
 /// As many streams as the processor fetches ahead by itself.
 constexpr int64_t kWrittenRows = 16;
+/// So few rows of B are as well read where they lie. They then take up those streams.
+constexpr int64_t kStreamedRows = 32;
 
 class Contraction {
  public:
@@ -63,7 +65,8 @@ class Contraction {
     const Touch a = touch_moved_by(row, tile.reduce);
     tile.reduce = nest_.by_stride(tile.reduce, a);
 
-    const int64_t lanes = lanes_for_extent(nest_.extent(columns_), kernel_.lanes_for(block_));
+    const int64_t width = kernel_.lanes_for(block_);
+    const int64_t lanes = lanes_for_extent(nest_.extent(columns_), width);
     const Expr row_stride = a.stride(row);
     const auto [product, group] = choose_product(row, tile.reduce.back(), a);
     const bool has_short_group = const_int(nest_.extent(tile.reduce.back())).value_or(0) % group != 0;
@@ -72,15 +75,19 @@ class Contraction {
       tile.reduce.back() = groups;
       tile.reduce.push_back(in_group);
     }
-    const ProductShape shape{nest_.size(row),
-                             ceil_div(nest_.size(columns_), lanes),
-                             nest_.size(tile.reduce),
-                             row_stride ? const_int(row_stride * a.buffer->dtype.bytes()) : std::nullopt,
-                             const_int(nest_.extent(row)).has_value(),
-                             product,
-                             const_int(nest_.extent(columns_)).value_or(1) % lanes != 0};
+    const ProductShape shape = choose_width(
+        {.rows = nest_.size(row),
+         .columns = nest_.size(columns_),
+         .depth = nest_.size(tile.reduce),
+         .lanes = lanes,
+         .vector_bytes = kernel_.target->vector_bits / 8 * lanes / width,
+         .row_stride = row_stride ? const_int(row_stride * a.buffer->dtype.bytes()) : std::nullopt,
+         .has_known_rows = const_int(nest_.extent(row)).has_value(),
+         .has_known_columns = const_int(nest_.extent(columns_)).has_value(),
+         .product = product},
+        *kernel_.target, kernel_.choices);
     const RegisterTile size = choose_register_tile(shape, *kernel_.target, kernel_.choices);
-    const auto [vectors, lane] = nest_.split(columns_, lanes);
+    const auto [vectors, lane] = nest_.split(columns_, shape.lanes);
     const auto [panel, vector] = nest_.split(vectors, size.vectors);
     const auto [band, in_band] = nest_.split(row, size.rows);
     const bool is_streamed = !packing_ && outer_rows.empty();
@@ -263,6 +270,12 @@ class Contraction {
     }
   }
 
+  bool has_contiguous_b() const {
+    return std::ranges::any_of(nest_.touches(), [&](const Touch& touch) {
+      return touch.buffer.same_as(b_.as<Load>()->buffer) && is_const(touch.stride(columns_), 1);
+    });
+  }
+
   /// Decides whether panels of B are copied at run time. False if B would then be read against its grain.
   bool prepare_operands(int64_t rows) {
     const Load& b = *b_.as<Load>();
@@ -275,7 +288,11 @@ class Contraction {
     const bool is_movable = stage && kernel_.consumers_of(*stage).size() == 1;
     // What has to be computed is computed a panel at a time, however few rows use it.
     const bool is_computed = is_movable && !kernel_.sch.get(*stage).body.as<Store>()->value.as<Load>();
-    if ((rows >= kRowsToRepayPacking || is_computed) && is_plain && !is_shared) {
+    const bool is_read_in_place =
+        !stage && nest_.size(nest_.reduce_loops()) <= kStreamedRows && has_contiguous_b();
+    if (is_plain && !is_shared &&
+        (is_computed ||
+         (rows >= kRowsToRepayPacking && kernel_.choices.whether("pack", !is_read_in_place)))) {
       packing_ = is_movable ? *stage : kernel_.sch.cache_read(block_, b.buffer, Scope::Global);
       return true;
     }
@@ -285,7 +302,7 @@ class Contraction {
 
   /// A panel shares the second cache with the next, which is being fetched, and with A.
   void split_depth(Tile& tile, const ProductShape& shape, const RegisterTile& size) {
-    const int64_t bytes = shape.depth * size.vectors * kernel_.target->vector_bits / 8;
+    const int64_t bytes = shape.depth * size.vectors * shape.vector_bytes;
     const int64_t room = kernel_.target->l2_bytes;
     const auto outermost =
         std::ranges::find_if(tile.reduce, [&](const Var& loop) { return nest_.size(loop) > 1; });
@@ -312,8 +329,7 @@ class Contraction {
     const int64_t pace = ceil_div(columns, bands);
     const bool stays_in_cache =
         kernel_.strips.keep_weights ||
-        (shape.has_known_rows && shape.rows >= kRowsToRepayFetching &&
-         shape.depth * shape.vectors * kernel_.target->vector_bits / 8 <= kernel_.target->l2_bytes / 4);
+        (shape.has_known_rows && shape.rows >= kRowsToRepayFetching && has_small_b(shape));
     if (!kernel_.is_constant(b) || kernel_.layout_of(b).is_identity()) return;
     if (pace * b->dtype.bytes() > kernel_.target->cache_line_bytes) return;
     if (kernel_.sch.get(tile.reduce.back()).mode != LoopMode::Serial) return;
@@ -330,14 +346,19 @@ class Contraction {
     }
   }
 
+  /// Whether all of B stays in the second cache, beside A and the result.
+  bool has_small_b(const ProductShape& shape) const {
+    return shape.bytes_of_b() <= kernel_.target->l2_bytes / 4;
+  }
+
   /// Short sums with a large result, whose rows are long. Then B stays in the cache, and a few rows of the
   /// result are written from end to end.
   bool is_bound_by_writing(const ProductShape& shape) const {
-    const int64_t row_bytes = shape.vectors * kernel_.target->vector_bits / 8;
     const int64_t room = kernel_.target->l2_bytes;
-    return kernel_.layout_of(kernel_.result_of(epilogue_)).is_identity() && !packing_ &&
-           shape.depth <= kShortSum && shape.depth * row_bytes <= room * 3 / 4 &&
-           shape.rows * row_bytes > room / 2;
+    const Buffer result = kernel_.result_of(epilogue_);
+    return kernel_.layout_of(result).is_identity() && !packing_ && shape.depth <= kShortSum &&
+           shape.bytes_of_b() <= room * 3 / 4 &&
+           estimate(element_count(result->shape)) * result->dtype.bytes() > room / 2;
   }
 
   /// Whether the columns are a line of an image that stays in the cache, and the last of the tasks picks the
@@ -357,16 +378,16 @@ class Contraction {
     const int64_t bands = ceil_div(shape.rows, size.rows);
     // There a whole chunk is one task, and its sums are in the first cache or near it.
     if (!tile.passes.empty()) {
-      const int64_t others = nest_.size(tile.tasks) * ceil_div(shape.vectors, size.vectors);
+      const int64_t others = nest_.size(tile.tasks) * ceil_div(shape.vectors(), size.vectors);
       const int64_t for_threads = std::min(ceil_div(kEnoughTasks, others), ceil_div(bands, kBandsInTask));
       return ceil_div(bands, std::max(ceil_div(bands, kFewestBands * 3 / 4), for_threads));
     }
+    if (is_bound_by_writing(shape) && !kernel_.is_constant(b_.as<Load>()->buffer)) return 1;
     if (is_bound_by_writing(shape) || writes_planes(tile))
       return std::min(bands, std::max<int64_t>(kWrittenRows / size.rows, 1));
     // If all of B stays in the cache, short chunks cost little, and threads part by rows as the next kernel's
     // do.
-    const int64_t b_bytes = shape.depth * shape.vectors * kernel_.target->vector_bits / 8;
-    if (!packing_ && b_bytes <= kernel_.target->l2_bytes / 4 && bands < kEnoughTasks * kFewestBands)
+    if (!packing_ && has_small_b(shape) && bands < kEnoughTasks * kFewestBands)
       return std::min(bands, std::max(kBandsInTask, ceil_div(bands, kEnoughTasks)));
     const int64_t element_bytes = a->dtype.bytes();
     const int64_t row_elements =

@@ -1,6 +1,6 @@
 #include "autoschedule/register_tile.h"
 
-#include <numeric>
+#include <array>
 
 namespace tw {
 namespace {
@@ -16,30 +16,43 @@ constexpr int64_t kMaxVectors = 8;
 /// Addresses this far apart compete for one set of the first cache, which has eight ways or so. B needs some.
 constexpr int64_t kWayBytes = 4096;
 constexpr int64_t kRowsInOneSet = 6;
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kMaxRows = 32;
+/// Half vectors are twice the instructions, which must be worth this much.
+constexpr double kLeastGainOfHalves = 1.05;
 
 /// The cycles of one step in depth: a load for each vector of B, a broadcast for each row of A, and their
 /// products.
 double step_cycles(int64_t rows, int64_t vectors, const ProductShape& shape, const Target& target) {
   if (rows == 0 || vectors == 0) return 0;
   const auto loads = static_cast<double>(rows + vectors);
-  const int64_t panel_row_bytes = vectors * target.vector_bits / 8;
+  const int64_t panel_row_bytes = vectors * shape.vector_bytes;
+  const double pace = target.halves_vectors && 8 * shape.vector_bytes < target.vector_bits ? 2 : 1;
   const bool is_in_l1 = panel_row_bytes * shape.depth <= target.l1_bytes / 2;
   const int64_t operations = shape.product == Product::BytePairs ? 3 * rows * vectors
                              : shape.product == Product::ByteHalves
                                  ? 4 * rows * vectors + 2 * rows + 3 * vectors
                                  : rows * vectors;
-  const double bound = std::max(
-      {static_cast<double>(operations) / target.fma_per_cycle, loads / target.loads_per_cycle,
-       is_in_l1 || !shape.has_known_rows ? 0
-                                         : static_cast<double>(panel_row_bytes) / l2_bytes_per_cycle(target),
-       kFmaLatency});
+  const double bound = std::max({static_cast<double>(operations) / (pace * target.fma_per_cycle),
+                                 loads / (pace * target.loads_per_cycle),
+                                 is_in_l1 || !shape.has_known_rows
+                                     ? 0
+                                     : static_cast<double>(panel_row_bytes) / l2_bytes_per_cycle(target),
+                                 kFmaLatency});
   // Loads and the loop's own instructions are never quite free.
   return bound + 0.05 * loads + 0.2;
 }
 
 int64_t row_limit(const ProductShape& shape) {
   if (!shape.row_stride) return std::min(shape.rows, kMaxScatteredRows);
-  return std::min(shape.rows, kRowsInOneSet * kWayBytes / std::gcd(*shape.row_stride, kWayBytes));
+  const int64_t stride = std::abs(*shape.row_stride);
+  if (stride <= kLineBytes) return shape.rows;
+  std::array<int64_t, kWayBytes / kLineBytes> in_set{};
+  int64_t rows = 0;
+  while (rows < std::min(shape.rows, kMaxRows) &&
+         ++in_set[rows * stride % kWayBytes / kLineBytes] <= kRowsInOneSet)
+    ++rows;
+  return rows;
 }
 
 /// x86 broadcasts one element of A at a time. On Arm, LLVM loads a step's operands early for the sake of
@@ -49,18 +62,18 @@ int64_t rows_that_fit(int64_t vectors, const ProductShape& shape, const Target& 
   if (shape.product == Product::ByteHalves) return (target.vector_registers - 4) / vectors - 2;
   if (!target.is_arm()) return (target.vector_registers - (target.has_fma ? 1 : 2)) / vectors - 1;
   const int64_t for_b = shape.product == Product::Plain ? vectors : 2 * vectors;
-  const int64_t for_row =
-      vectors + (shape.product == Product::Converted ? 2 : 1) + (shape.has_idle_lanes ? 1 : 0);
+  // The old and new sums of the last vector are then blended.
+  const bool has_idle_lanes = !shape.has_known_columns || shape.columns % shape.lanes != 0;
+  const int64_t for_row = vectors + (shape.product == Product::Converted ? 2 : 1) + (has_idle_lanes ? 1 : 0);
   return (target.vector_registers - for_b) / for_row;
 }
 
-}  // namespace
-
-RegisterTile choose_register_tile(const ProductShape& shape, const Target& target, Choices& choices) {
+/// With its cycles for one step in depth of the whole product.
+std::pair<RegisterTile, double> fastest_tile(const ProductShape& shape, const Target& target) {
   const bool is_paired = shape.product == Product::ByteMatrices;
   RegisterTile best{1, 1};
   double fewest = 1e300;
-  for (int64_t vectors = 1; vectors <= std::min(shape.vectors, kMaxVectors); ++vectors) {
+  for (int64_t vectors = 1; vectors <= std::min(shape.vectors(), kMaxVectors); ++vectors) {
     const int64_t most_rows = std::min(row_limit(shape), rows_that_fit(vectors, shape, target));
 
     // An edge whose height only a run tells costs as much as a whole band, and sizes are often round in
@@ -68,23 +81,43 @@ RegisterTile choose_register_tile(const ProductShape& shape, const Target& targe
     for (int64_t rows = 1; rows <= most_rows; rows += shape.has_known_rows ? 1 : rows) {
       if (is_paired && rows % 2 != 0) continue;
       const auto band = [&](int64_t height) {
-        const int64_t whole_tiles = shape.vectors / vectors;
+        const int64_t whole_tiles = shape.vectors() / vectors;
         return static_cast<double>(whole_tiles) * step_cycles(height, vectors, shape, target) +
-               step_cycles(height, shape.vectors % vectors, shape, target);
+               step_cycles(height, shape.vectors() % vectors, shape, target);
       };
       const int64_t whole_bands = shape.rows / rows;
       double cycles = static_cast<double>(whole_bands) * band(rows) + band(shape.rows % rows);
       // An edge is more code to compile and to fetch.
       if (shape.rows % rows != 0) cycles *= 1.002;
-      if (shape.vectors % vectors != 0) cycles *= 1.005;
+      if (shape.vectors() % vectors != 0) cycles *= 1.005;
       if (cycles < fewest) {
         fewest = cycles;
         best = {rows, vectors};
       }
     }
   }
+  return {best, fewest};
+}
+
+}  // namespace
+
+ProductShape choose_width(const ProductShape& shape, const Target& target, Choices& choices) {
+  if (!target.halves_vectors || 8 * shape.vector_bytes < target.vector_bits ||
+      shape.product != Product::Plain)
+    return shape;
+  ProductShape narrow = shape;
+  narrow.lanes /= 2;
+  narrow.vector_bytes /= 2;
+  const bool gains = shape.has_known_columns && kLeastGainOfHalves * fastest_tile(narrow, target).second <
+                                                    fastest_tile(shape, target).second;
+  return choices.whether("half_vectors", gains) ? narrow : shape;
+}
+
+RegisterTile choose_register_tile(const ProductShape& shape, const Target& target, Choices& choices) {
+  const bool is_paired = shape.product == Product::ByteMatrices;
+  const RegisterTile best = fastest_tile(shape, target).first;
   const int64_t vectors =
-      choices.choose("vectors", best.vectors, up_to(std::min(shape.vectors, kMaxVectors)));
+      choices.choose("vectors", best.vectors, up_to(std::min(shape.vectors(), kMaxVectors)));
   const int64_t fitting = std::max<int64_t>(rows_that_fit(vectors, shape, target), 2);
   const std::vector<int64_t> heights = up_to(std::min(shape.rows, fitting), is_paired ? 2 : 1);
   return {choices.choose("rows", heights.empty() ? best.rows : std::min(best.rows, heights.back()), heights),

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "autoschedule/choices.h"
+#include "support/integer.h"
 #include "target/target.h"
 
 namespace tw {
@@ -20,20 +21,28 @@ enum class Product : uint8_t {
 /// C[rows, columns] += A[rows, depth] * B[depth, columns], with the lanes along the columns.
 struct ProductShape {
   int64_t rows;
-  int64_t vectors;  ///< The columns, in vectors.
+  int64_t columns;
   int64_t depth;
+  int64_t lanes;         ///< Of a vector: a register's worth, unless there are fewer columns.
+  int64_t vector_bytes;  ///< Of B.
   /// The bytes from one row of A to the next, if that is a constant. Otherwise each row needs its own
   /// address.
   std::optional<int64_t> row_stride;
   bool has_known_rows = true;  ///< Otherwise `rows` is a guess.
+  bool has_known_columns = true;
   Product product = Product::Plain;
-  bool has_idle_lanes = false;  ///< In the last vector, whose old and new sums are then blended.
+
+  int64_t vectors() const { return ceil_div(columns, lanes); }
+  int64_t bytes_of_b() const { return depth * vectors() * vector_bytes; }
 };
 
 struct RegisterTile {
   int64_t rows;
   int64_t vectors;
 };
+
+/// `shape`, with vectors of half the width if the CPU runs those as fast, and they leave fewer lanes idle.
+ProductShape choose_width(const ProductShape& shape, const Target& target, Choices& choices);
 
 /// The tile that fits the registers and takes the fewest cycles over the whole product, its edges included.
 RegisterTile choose_register_tile(const ProductShape& shape, const Target& target, Choices& choices);

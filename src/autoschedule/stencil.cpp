@@ -62,13 +62,16 @@ std::vector<BlockName> schedule_stencil(Kernel& kernel, const BlockName& block) 
   tile.reduce = nest.by_stride(nest.reduce_loops(), touches.front());
   const auto [vectors, lane] = nest.split(along, lanes_for_extent(nest.extent(along), width));
   tile.lane = lane;
-  const auto slides = [&](const Var& row) {
-    const Expr step = touches.front().stride(row);
-    const Expr tap = touches.front().stride(tile.reduce.back());
-    return nest.size(row) > 1 && step && tap &&
-           estimate(step) < estimate(tap) * nest.size(tile.reduce.back());
+  const auto slides = [&](const Var& taps) {
+    const Expr step = spatial.empty() ? Expr() : touches.front().stride(spatial.back());
+    const Expr tap = touches.front().stride(taps);
+    return step && tap && nest.size(spatial.back()) > 1 && estimate(step) < estimate(tap) * nest.size(taps);
   };
-  if (!spatial.empty() && slides(spatial.back())) {
+  // With the lanes along a line, it is the windows of neighbouring lines that share their loads.
+  if (tile.reduce.size() > 1 && !slides(tile.reduce.back()) && slides(tile.reduce.end()[-2]) &&
+      !kernel.target->is_hexagon() && kernel.choices.whether("slide_down", true))
+    std::swap(tile.reduce.back(), tile.reduce.end()[-2]);
+  if (slides(tile.reduce.back())) {
     // Windows overlap along this loop: a register for each result, and one for each value under them.
     const int64_t limit = std::min<int64_t>(8, (kernel.target->vector_registers - 2) / 2);
     const int64_t results = nest.size(spatial.back());

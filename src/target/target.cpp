@@ -132,6 +132,7 @@ void describe(Target& target, const CpuModel& model) {
   }
   const double share =
       std::min(1.0, static_cast<double>(model.pipe_bits) / static_cast<double>(target.vector_bits));
+  target.halves_vectors = share < 1;
   target.fma_per_cycle = model.fma_pipes * share;
   target.follows_streams = model.follows_streams;
   target.loads_per_cycle = model.load_pipes * share;

@@ -46,6 +46,8 @@ struct Target {
   int64_t vector_bits = 128;
   int64_t vector_registers = 16;
   bool has_fma = false;
+  /// It takes a vector in halves, so that one of half the width goes twice as fast.
+  bool halves_vectors = false;
   double fma_per_cycle = 1;      ///< Multiply-adds of full-width vectors, fused or not.
   double loads_per_cycle = 2;    ///< Of full-width vectors, from the first cache.
   int64_t l1_bytes = 32 << 10;   ///< The data cache of one core.

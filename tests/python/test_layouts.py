@@ -3,6 +3,8 @@
 import pytest
 from onnx_models import X86_AVX2, Builder, check
 
+import tilewright as tw
+
 
 @pytest.mark.parametrize("target", ["cpu", X86_AVX2])
 @pytest.mark.parametrize(
@@ -50,3 +52,44 @@ def test_a_batch_of_images_whose_width_is_symbolic_has_vector_code():
     y = b.Conv(b.input(2, 8, 5, 21, dims=[2, 8, 5, "w"]), b.weights(2, 8, 1, 1))
     kernels = check(b, b.Relu(y), X86_AVX2)["kernels"]
     assert not [note for kernel in kernels for note in kernel["notes"] if "left scalar" in note]
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+@pytest.mark.parametrize("strides", [[2, 2], [1, 3]])
+def test_a_lone_strided_pointwise_convolution_is_a_product_of_the_pixels_that_it_reads(strides, groups):
+    b = Builder()
+    y = b.Conv(b.input(2, 60, 21, 35), b.weights(45, 60 // groups, 1, 1), strides=strides, group=groups)
+    assert check(b, y, X86_AVX2)["kernels"][-1]["name"].startswith("matmul")
+
+
+@pytest.mark.parametrize(("depth", "packs"), [(5, 0), (32, 0), (33, 1)])
+def test_a_few_rows_of_an_operand_are_read_where_they_lie(depth, packs):
+    b = Builder()
+    (kernel,) = check(b, b.MatMul(b.input(3, 40, depth), b.input(3, depth, 1203)))["kernels"]
+    assert kernel["choices"]["pack"] == packs
+
+
+@pytest.mark.parametrize(("stride", "kernel"), [(1, 7), (1, 3), (2, 5)])
+def test_a_filter_in_planes_shares_each_line_among_several_results(stride, kernel):
+    b = Builder()
+    options = {"group": 3, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
+    (made,) = check(b, b.Conv(b.input(2, 3, 29, 53), b.weights(3, 1, kernel, kernel), **options))["kernels"]
+    assert made["choices"]["slide_down"] and made["choices"]["results"] > 1
+
+
+def tile_of(cpu, rows, depth, columns):
+    b = Builder()
+    model = b.model(b.MatMul(b.input(rows, depth), b.weights(depth, columns)))
+    return tw.compile(model, f"llvm -mcpu={cpu}").report["kernels"][0]["choices"]
+
+
+def test_a_cpu_that_takes_vectors_in_halves_gets_narrow_ones_where_lanes_would_idle():
+    assert [tile_of("znver4", 240, 64, columns)["half_vectors"] for columns in (24, 40, 64)] == [1, 1, 0]
+    assert "half_vectors" not in tile_of("skylake-avx512", 240, 64, 24)
+
+
+@pytest.mark.parametrize("depth", [1023, 1024, 1025])
+def test_rows_that_fall_in_one_set_of_the_cache_are_few_in_a_tile(depth):
+    assert (
+        tile_of("skylake-avx512", 840, depth, 8)["rows"] <= 7 < tile_of("skylake-avx512", 840, 600, 8)["rows"]
+    )
