@@ -154,7 +154,7 @@ class RemoteFunction(PackedFunc):
 
     def _values(self, args: Sequence[Any]) -> Iterator[object]:
         for position, value in enumerate(args):
-            if isinstance(value, np.bool_) or (
+            if isinstance(value, np.bool_ | np.integer) or (
                 hasattr(value, "__index__") and not hasattr(value, "__dlpack__")
             ):
                 yield int(value)

@@ -13,6 +13,12 @@
 namespace tw::bindings {
 namespace {
 
+/// numpy's scalars have `__dlpack__` too, since its version 2.6, but they are numbers.
+bool is_tensor(PyObject* value) {
+  return !PyLong_Check(value) && !PyFloat_Check(value) && !PyArray_IsScalar(value, Generic) &&
+         nb::hasattr(value, "__dlpack__");
+}
+
 using runtime::Array;
 using runtime::Module;
 
@@ -59,7 +65,7 @@ class Arguments {
       tensor = view_of(array, allocate<int64_t>(size_t{2} * PyArray_NDIM(array)));
       return tensor_value(tensor, !PyArray_ISWRITEABLE(array));
     }
-    if (!PyLong_Check(value) && !PyFloat_Check(value) && nb::hasattr(value, "__dlpack__")) {
+    if (is_tensor(value)) {
       const Array& array = imported_.emplace_front(share_array(value));
       return tensor_value(array.tensor(), array.is_read_only());
     }
@@ -123,7 +129,7 @@ std::optional<TwValue> to_scalar(nb::handle value) {
     runtime::require(nb::try_cast(number, huge), "the integer does not fit in 64 bits");
     return TwValue{TW_VALUE_INT, TW_VALUE_UNSIGNED, {.int64 = static_cast<int64_t>(huge)}};
   }
-  if (nb::hasattr(value, "__float__") && !nb::hasattr(value, "__dlpack__"))
+  if (nb::hasattr(value, "__float__") && !is_tensor(object))
     return to_scalar(checked(PyNumber_Float(object)));
   if (!nb::isinstance(value, nb::module_::import_("ctypes").attr("c_void_p"))) return std::nullopt;
   TwValue address = *to_scalar(value.attr("value"));
