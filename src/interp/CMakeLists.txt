@@ -1,1 +1,1 @@
-tw_layer(interp tw_ir ${CMAKE_DL_LIBS})
+tw_layer(interp tw_arith ${CMAKE_DL_LIBS})

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+#include "arith/empty_reductions.h"
 #include "interp/access.h"
 #include "interp/calls.h"
 #include "ir/builders.h"
@@ -363,7 +364,7 @@ void interpret(const PrimFunc& func, std::span<void* const> buffers, std::span<c
   interp::Machine machine(env);
   for (size_t i = 0; i < scalars.size(); ++i) machine.bind(func.scalars[i], scalars[i]);
   for (size_t i = 0; i < buffers.size(); ++i) machine.bind(func.buffers[i], buffers[i]);
-  machine.run(func.body);
+  machine.run(init_empty_reductions(func.body));
 }
 
 Expr evaluate(const Expr& closed) {

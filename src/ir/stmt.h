@@ -178,6 +178,12 @@ struct BlockAxis {
 /// If `where` is null or true, binds the axes, runs `init` if every reduce axis is 0, and then runs `body`.
 /// `where` and the axes' values speak of the loops outside; `init` and `body` speak of the axes.
 /// What a block reads and writes is derived from its body, and is never declared.
+///
+/// If the extent of a reduce axis is 0 or less, the reduction is empty, and its result is what `init` leaves.
+/// That then runs just before the outermost loop that moves a reduce axis, at each point of the other axes
+/// that the other loops visit. Conditions that speak of the reduction's loops do not count. The function
+/// fails instead if one of those loops moves another axis too, or if `init` reads what is computed inside
+/// them.
 struct Block {
   std::string name;
   std::vector<BlockAxis> axes;

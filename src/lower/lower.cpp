@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "arith/empty_reductions.h"
 #include "ir/verify.h"
 #include "ir/visit.h"
 #include "lower/dsp/passes.h"
@@ -25,6 +26,10 @@ void require_addressable(const PrimFunc& func, const Target& target) {
   for_each_stmt(func.body, [&](const Stmt& stmt) {
     if (const auto* allocation = stmt.as<Allocate>()) check(allocation->buffers);
   });
+}
+
+Stmt without_blocks(const PrimFunc& func) {
+  return lower_blocks(init_empty_reductions(func.body, facts_of(func)));
 }
 
 using Notes = std::vector<std::string>;
@@ -63,7 +68,7 @@ Partition requested_partition(const LowerOptions& options, Partition otherwise) 
 
 // clang-format off
 constexpr Pass kPipeline[] = {
-    {"LowerOpaqueBlock",        TW_PASS(body = lower_blocks(body)), 1},
+    {"LowerOpaqueBlock",        TW_PASS(body = without_blocks(f)), 1},
     {"PlanAndUpdateBufferAllocationLocation", TW_PASS(body = sink_allocations(body)), 1},
     {"CompactBufferAllocation", TW_PASS(body = compact_buffers(body)), 1},
     {"LowerTensorIntrin",       TW_PASS(body = use_implementations(body)), 1},
@@ -86,7 +91,7 @@ constexpr Pass kPipeline[] = {
 
 constexpr Pass kLonePasses[] = {
     {"VerifyVectorLoops",       TW_PASS(refuse_conflicting_lanes(f))},
-    {"LowerOpaqueBlock",        TW_PASS(body = lower_blocks(body))},
+    {"LowerOpaqueBlock",        TW_PASS(body = without_blocks(f))},
     {"PlanAndUpdateBufferAllocationLocation", TW_PASS(body = sink_allocations(body))},
     {"CompactBufferAllocation", TW_PASS(body = compact_buffers(body))},
     {"LowerTensorIntrin",       TW_PASS(body = use_implementations(body))},
@@ -96,12 +101,12 @@ constexpr Pass kLonePasses[] = {
     {"RemoveNoOp",              TW_PASS(body = remove_no_ops(body))},
     {"InjectSoftwarePipeline",  TW_PASS(f = with_flat_buffers(f); body = pipeline_loops(body, notes))},
     {"SkipAssert",              TW_PASS(body = remove_asserts(body))},
-    {"LoopPartition",           TW_PASS(body = partition_loops(lower_blocks(body), requested_partition(options, Partition::Symbolic), facts_of(f)))},
+    {"LoopPartition",           TW_PASS(body = partition_loops(without_blocks(f), requested_partition(options, Partition::Symbolic), facts_of(f)))},
     {"InjectVirtualThread",     TW_PASS(f = with_flat_buffers(f); body = interleave_virtual_threads(body))},
     {"InjectDoubleBuffer",      TW_PASS(f = with_flat_buffers(f); body = double_buffer(body, notes))},
     {"StorageRewrite",          TW_PASS(f = with_flat_buffers(f); body = reuse_storage(body, options.find_memory, LocalMemory::Reuse))},
     {"HoistIfThenElse",         TW_PASS(body = hoist_guards(body))},
-    {"SpecializeTiles",         TW_PASS(body = specialize_tiles(lower_blocks(body)))},
+    {"SpecializeTiles",         TW_PASS(body = specialize_tiles(without_blocks(f)))},
     {"UnrollLoop",              TW_PASS(body = unroll_within_limits(body, options.unroll, f.attributes))},
     {"VectorizeLoop",           TW_PASS(refuse_conflicting_lanes(f); f = with_flat_buffers(f); vectorize_unless_disabled(f, options, notes))},
     {"MakePackedAPI",           TW_PASS(f = make_packed_api(with_flat_buffers(f)))},
@@ -117,7 +122,7 @@ std::span<const Pass> lowering_pipeline() { return kPipeline; }
 std::span<const Pass> lone_passes() { return kLonePasses; }
 
 PrimFunc with_flat_buffers(PrimFunc func, const LowerOptions& options) {
-  func.body = expand_prefetches(use_implementations(lower_blocks(func.body)), options.cache_line_bytes);
+  func.body = expand_prefetches(use_implementations(without_blocks(func)), options.cache_line_bytes);
   return flatten_buffers(func);
 }
 

@@ -10,7 +10,7 @@
 
 namespace tw {
 
-/// Replaces each block by what it means:
+/// Replaces each block by what it means, once `init_empty_reductions` has run:
 ///
 ///   with T.block("C"):                 if i < n:
 ///     v, r = i, k; T.where(i < n)  =>    if k == 0: C[i] = 0

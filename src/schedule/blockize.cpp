@@ -1,4 +1,5 @@
 // blockize, and the way between outer blocks and wrappers.
+#include "arith/empty_reductions.h"
 #include "schedule/edit.h"
 
 namespace tw {
@@ -21,6 +22,7 @@ Stmt with_axes(const Stmt& stmt, const Analyzer& facts) {
     const BlockAxis tile{Var(axis.var.name() + "_o"), facts.simplify(ceil_div(axis.extent, run->extent)),
                          axis.kind, facts.simplify(run->start / run->extent)};
     if (!facts.can_prove(tile.value >= 0 && tile.value < tile.extent)) continue;
+    if (may_be_empty(inner) && variables_in(tile.value).size() < variables_in(run->start).size()) continue;
     outer.axes.push_back(tile);
     axis.value = simplify(tile.var * run->extent + axis.value - run->start);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "arith/dependence.h"
+#include "arith/empty_reductions.h"
 #include "schedule/edit.h"
 
 namespace tw {
@@ -18,24 +19,61 @@ Var wrap_in_unit_loop(Edit& edit, const Stmt& stmt) {
   return unit;
 }
 
-/// Replaces loop variables, tidies the bindings that used them, and runs `stmt` only where `guard` holds.
-Stmt rebind(const Stmt& stmt, const VarMap& values, const Expr& guard, const Analyzer& facts) {
+/// Simplifies the bindings and the guards of `block`, which stands in `loops`.
+Block tidied(Block block, const std::vector<LoopRange>& loops) {
+  const Analyzer facts = facts_in(loops);
+  // The init of an empty reduction runs without the loops of that. So the rest may not lean on them, and it
+  // must stay plain which they are, and which guards are theirs.
+  NodeSet<Var> reducing;
+  NodeSet<Var> doubtful;
+  std::vector<LoopRange> others;
+  const bool is_at_risk = may_be_empty(block);
+  for (const LoopRange& loop : loops) {
+    const Role role = is_at_risk ? role_of(loop.var, block) : Role();
+    if (role.reduce) reducing.insert(loop.var);
+    if (role.reduce && !can_prove(loop.extent > 0)) doubtful.insert(loop.var);
+    if (!role.reduce || role.spatial) others.push_back(loop);
+  }
+  const Analyzer outside = reducing.empty() ? facts : facts_in(others);
+
+  std::vector<Expr> guards = conjuncts(block.where);
+  for (Expr& guard : guards) {
+    const bool is_theirs = uses_any(guard, reducing);
+    const Expr simpler = (is_theirs ? facts : outside).simplify(guard);
+    const auto stays_theirs = [&](const Expr& part) { return uses_any(part, reducing); };
+    if (!is_theirs || std::ranges::all_of(conjuncts(simpler), stays_theirs)) guard = simpler;
+  }
+  for (BlockAxis& axis : block.axes) {
+    const Expr simpler = (uses_any(axis.value, reducing) ? facts : outside).simplify(axis.value);
+    const auto is_lost = [&](const Var& var) {
+      return !uses(simpler, var) &&
+             (doubtful.contains(var) || (reducing.contains(var) && uses(all_of(guards), var)));
+    };
+    if (std::ranges::none_of(variables_in(axis.value), is_lost)) axis.value = simpler;
+  }
+  block.where = all_of(conjuncts(all_of(guards)));
+  return block;
+}
+
+/// Replaces loop variables, tidies the bindings that used them, and runs `stmt`, which stands in `loops`,
+/// only where `guard` holds.
+Stmt rebind(const Stmt& stmt, const VarMap& values, const Expr& guard, std::vector<LoopRange> loops) {
   const auto* loop = stmt.as<For>();
   const auto* block = stmt.as<Block>();
   if (loop && !(guard && reads_memory(loop->extent))) {
     For moved = *loop;
     moved.extent = substitute(loop->extent, values);
-    moved.body = rebind(loop->body, values, guard, facts.with(loop->var, moved.extent));
+    loops.push_back({loop->var, moved.extent});
+    moved.body = rebind(loop->body, values, guard, std::move(loops));
     return moved;
   }
   if (stmt.as<Seq>() || stmt.as<Allocate>() || is_wrapper(stmt)) {
-    return map_children(stmt, [&](const Stmt& child) { return rebind(child, values, guard, facts); });
+    return map_children(stmt, [&](const Stmt& child) { return rebind(child, values, guard, loops); });
   }
   if (block && !(guard && block->where && reads_memory(block->where))) {
     Block moved = *substitute(stmt, values).as<Block>();
-    for (BlockAxis& axis : moved.axes) axis.value = facts.simplify(axis.value);
-    moved.where = all_of(conjuncts(facts.simplify(logical_and(moved.where, guard))));
-    return moved;
+    moved.where = logical_and(moved.where, guard);
+    return tidied(std::move(moved), loops);
   }
   return guard ? Stmt(If{guard, substitute(stmt, values)}) : substitute(stmt, values);
 }
@@ -105,7 +143,8 @@ std::vector<Var> Schedule::split(const Var& loop, std::vector<Expr> factors, std
   const Expr& extent = found.loop().extent;
   edit.require_plain(found.stmt());
   require_steady_extent(edit, found.loop(), found.stmt());
-  Analyzer facts = facts_in(found.site.ranges(found.depth));
+  std::vector<LoopRange> around = found.site.ranges(found.depth);
+  const Analyzer facts = facts_in(around);
 
   Expr product = 1;
   Expr* inferred = nullptr;
@@ -125,10 +164,12 @@ std::vector<Var> Schedule::split(const Var& loop, std::vector<Expr> factors, std
 
   while (parts.size() < factors.size())
     parts.push_back(variable_like(loop, fmt::format("{}_{}", loop.name(), parts.size())));
-  for (size_t i = 0; i < parts.size(); ++i) facts.bind(parts[i], factors[i]);
+  for (size_t i = 0; i < parts.size(); ++i) around.push_back({parts[i], factors[i]});
   const Expr value = flat_index(factors, {parts.begin(), parts.end()});
-  const Expr guard = all_of(conjuncts(facts.simplify(value < extent)));
-  Stmt nest = rebind(found.loop().body, {{loop, value}}, guard, facts);
+  const bool fits =
+      facts.can_prove(element_count(factors) <= extent) || facts_in(around).can_prove(value < extent);
+  const Expr guard = fits ? Expr() : value < extent;
+  Stmt nest = rebind(found.loop().body, {{loop, value}}, guard, around);
   for (size_t i = parts.size(); i-- > 0;) nest = For{parts[i], factors[i], LoopMode::Serial, nest};
   edit.replace(found.stmt(), nest);
   edit.commit(parts, true);
@@ -139,7 +180,8 @@ Var Schedule::fuse(const std::vector<Var>& loops, Var fused) {
   Edit edit(*this, fmt::format("fuse({})", trace_.name_of(loops)));
   if (loops.empty()) edit.refuse({}, "needs at least one loop");
   const LoopSite outermost = edit.find(loops.front());
-  const Analyzer facts = facts_in(outermost.site.ranges(outermost.depth));
+  std::vector<LoopRange> around = outermost.site.ranges(outermost.depth);
+  const Analyzer facts = facts_in(around);
 
   const NodeSet<Var> vars(loops.begin(), loops.end());
   Shape extents;
@@ -168,8 +210,8 @@ Var Schedule::fuse(const std::vector<Var>& loops, Var fused) {
   Expr rest = fused;
   for (size_t i = loops.size(); i-- > 0; rest = rest / extents[i])
     values[loops[i]] = i == 0 ? rest : rest % extents[i];
-  edit.replace(outermost.stmt(),
-               For{fused, total, LoopMode::Serial, rebind(body, values, {}, facts.with(fused, total))});
+  around.push_back({fused, total});
+  edit.replace(outermost.stmt(), For{fused, total, LoopMode::Serial, rebind(body, values, {}, around)});
   edit.commit({fused});
   return fused;
 }

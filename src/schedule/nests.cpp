@@ -37,10 +37,12 @@ Stmt nest_over(Block block, const Region& ranges, Analyzer facts, bool keeps_uni
     axis.value = ranges[i].start;
     if (keeps_unit_loops || !is_const(ranges[i].extent, 1)) {
       loops.push_back({loop_for(axis.var), ranges[i].extent});
-      facts.bind(loops.back().var, ranges[i].extent);
+      // The guards hold for the init of an empty reduction too, so they may not lean on its loops.
+      if (axis.kind != AxisKind::Reduce) facts.bind(loops.back().var, ranges[i].extent);
       axis.value = facts.simplify(axis.value + loops.back().var);
     }
-    inside = logical_and(inside, axis.value >= 0 && axis.value < axis.extent);
+    if (axis.kind != AxisKind::Reduce)
+      inside = logical_and(inside, axis.value >= 0 && axis.value < axis.extent);
   }
   block.where = all_of(conjuncts(facts.simplify(inside)));
   return wrap(std::move(loops), block);
@@ -55,6 +57,7 @@ Footprint footprint_of(const Edit& edit, const Site& site, size_t depth) {
   const Block& block = *site.block();
   Footprint footprint;
   VarMap copies;
+  NodeSet<Var> reducing;
   for (size_t i = 0; i < site.loops.size(); ++i) {
     const For& loop = site.loop(i);
     const Role role = role_of(loop.var, block);
@@ -66,6 +69,7 @@ Footprint footprint_of(const Edit& edit, const Site& site, size_t depth) {
           "reorder, so that all the loops of the reduction are further in");
     }
     if (i < depth) continue;
+    if (role.reduce) reducing.insert(loop.var);
     // Guards are upper bounds, so the first iteration of a loop that is left out runs if any does.
     copies[loop.var] = 0;
     if (!role.spatial) continue;
@@ -77,9 +81,11 @@ Footprint footprint_of(const Edit& edit, const Site& site, size_t depth) {
   for (const For& loop : footprint.loops) facts.bind(loop.var, loop.extent);
   for (const BlockAxis& axis : block.axes) {
     if (axis.kind == AxisKind::Spatial) footprint.values[axis.var] = substitute(axis.value, copies);
-    if (axis.kind == AxisKind::Reduce) facts.assume(axis.extent > 0);
   }
-  footprint.where = all_of(conjuncts(facts.simplify(substitute(block.where, copies))));
+  // Those of the reduction let its first term pass, and if it has none, its init runs all the same.
+  std::vector<Expr> guards = conjuncts(block.where);
+  std::erase_if(guards, [&](const Expr& guard) { return uses_any(guard, reducing); });
+  footprint.where = all_of(conjuncts(facts.simplify(substitute(all_of(guards), copies))));
   return footprint;
 }
 

@@ -6,7 +6,8 @@
 namespace tw {
 
 /// Loops that run `block` over `ranges`, one for each of its axes, but never outside its domain. A range of
-/// one point gets a loop only if `keeps_unit_loops`. `facts` hold where the nest will stand.
+/// one point gets a loop only if `keeps_unit_loops`, and that of a reduce axis must be whole. `facts` hold
+/// where the nest will stand.
 Stmt nest_over(Block block, const Region& ranges, Analyzer facts, bool keeps_unit_loops = false);
 
 /// `body` inside `loops`, which are outermost first and have no bodies.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "arith/empty_reductions.h"
 #include "ir/verify.h"
 #include "schedule/edit.h"
 
@@ -72,7 +73,9 @@ void ScheduleState::trust(const Stmt& loop) {
 Schedule::Schedule(const PrimFunc& func) : state_{func}, trace_(func.scalars) {
   verify(func);
   Stmt& body = state_.func.body;
-  body = to_wrappers(body);
+  // A wrapper has no init, nor axes that would show its reduction to be empty.
+  const auto is_outer = [](const Stmt& stmt) { return holds_any(stmt.as<Block>()->body, NodeKind::Block); };
+  body = to_wrappers(init_empty_reductions(body, {}, is_outer));
   if (const auto* root = body.as<Block>(); is_wrapper(body) && root->name == kRootBlock) {
     state_.func.attributes.insert(state_.func.attributes.end(), root->annotations.begin(),
                                   root->annotations.end());

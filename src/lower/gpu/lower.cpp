@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "arith/empty_reductions.h"
 #include "ir/printer.h"
 #include "ir/verify.h"
 #include "ir/visit.h"
@@ -77,7 +78,7 @@ bool is_gpu_kernel(const PrimFunc& func) {
 std::vector<PrimFunc> lower_for_gpu(const PrimFunc& func, const Target& target, Notes& notes) {
   PrimFunc result = func;
   Stmt& body = result.body;
-  body = reduce_across_threads(mark_fills(body), target);
+  body = reduce_across_threads(mark_fills(init_empty_reductions(body, facts_of(func))), target);
   body = lay_out_memories(use_implementations(compact_buffers(sink_allocations(lower_blocks(body)))));
   body = map_kernels(find_kernels(body, notes), {}, [&](const Stmt& kernel, const Analyzer&) {
     check_instructions(kernel, target);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "arith/empty_reductions.h"
 #include "ir/printer.h"
 #include "lower/gpu/passes.h"
 #include "lower/passes.h"
@@ -165,7 +166,7 @@ class Fold {
     NodeSet<Var> folded;
     for (const auto& [var, zero] : at_start_) folded.insert(var);
     Block last = block_;
-    last.where = {};
+    last.where = may_be_empty(block_) ? substitute(has_terms(block_), at_start_) : Expr();
     Expr starts = make_bool(true);
     for (const Expr& condition : conditions()) {
       Expr& all = uses_any(condition, folded) ? starts : last.where;

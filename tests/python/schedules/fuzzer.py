@@ -1,6 +1,6 @@
 """Applies random primitives to random programs, and compares each result with the plain program's.
 
-    python tests/python/schedules/fuzzer.py --count 20000 --jobs 16
+    python tests/python/schedules/fuzzer.py --count 20000 --jobs 16 [--scripts]
 
 A case is all of its seed. The answer is the interpreter's on the unscheduled program. The scheduled one runs
 in the interpreter, which reports any stray access, and compiled by `llvm` and `c` between guard pages.
@@ -13,22 +13,24 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from fuzzer_programs import random_program
+from fuzzer_scripts import random_script
 from fuzzer_steps import BlockSteps, StageSteps
 
 import tilewright as tw
 from harness import call
 
 BATCH = 20  # Functions to a module, as starting the C compiler takes longer than compiling one.
+EMPTY_REDUCTION = "has no terms, and cannot give"  # The one refusal that a schedule leaves to run time.
 
 
 class Case:
     """A program with a schedule of which at least one step was accepted."""
 
-    def __init__(self, seed, counts):
+    def __init__(self, seed, counts, make):
         rng = random.Random(seed)
         self.name = f"case_{seed}"
-        self.program = random_program(rng)
-        steps = (StageSteps if seed % 2 else BlockSteps)(self.program.args, rng)
+        self.program = make(rng)
+        steps = (StageSteps if seed % 2 and self.program.args else BlockSteps)(self.program, rng)
         tries, accepted = rng.randint(3, 16), 0
         while tries > 0 or not accepted:
             primitive, step = steps.choose()
@@ -41,30 +43,30 @@ class Case:
             counts[steps.style, primitive, "accepted"] += 1
             accepted += 1
         self.func = steps.result().with_attr("global_symbol", self.name)
+        plain = tw.build(self.program.func, target="interp")
+        self.answers = [call(plain, *arrays) for arrays in self.program.runs]
 
-    def run(self, kernel):
-        return call(kernel, *self.program.arrays)
+    def check(self, kernel, target):
+        for arrays, answer in zip(self.program.runs, self.answers, strict=True):
+            try:
+                for got, wanted in zip(call(kernel, *arrays), answer, strict=True):
+                    np.testing.assert_allclose(got, wanted, rtol=self.program.tolerance, atol=0)
+            except (AssertionError, tw.Error) as error:
+                if isinstance(error, tw.Error) and EMPTY_REDUCTION in str(error):
+                    continue
+                error.add_note(f"on {target}, for the arrays {[a.shape for a in answer]}:")
+                error.add_note(f"{self.program.func}\nscheduled as\n{self.func}")
+                raise
 
-    def check(self, kernel, expected):
-        for got, wanted in zip(self.run(kernel), expected, strict=True):
-            np.testing.assert_allclose(got, wanted, rtol=self.program.tolerance, atol=0)
 
-
-def run_batch(seeds):
+def run_batch(seeds, make=random_program):
     """Returns how often each primitive was tried and accepted. Raises at the first wrong answer."""
     counts = Counter()
-    cases = [Case(seed, counts) for seed in seeds]
-    answers = [
-        case.run(tw.build(tw.te.create_prim_func(case.program.args), target="interp")) for case in cases
-    ]
+    cases = [Case(seed, counts, make) for seed in seeds]
     for target in ("interp", "llvm", "c"):
         module = tw.build(tw.IRModule({case.name: case.func for case in cases}), target=target)
-        for case, answer in zip(cases, answers, strict=True):
-            try:
-                case.check(module[case.name], answer)
-            except (AssertionError, tw.Error) as error:
-                error.add_note(f"on {target}, for the arrays {[a.shape for a in answer]}:\n{case.func}")
-                raise
+        for case in cases:
+            case.check(module[case.name], target)
     return counts
 
 
@@ -83,10 +85,12 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=20000)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--scripts", action="store_true", help="irregular scripts, not tensor expressions")
     options = parser.parse_args()
+    make = random_script if options.scripts else random_program
     counts, failures = Counter(), 0
     with ProcessPoolExecutor(options.jobs) as pool:
-        work = {seeds: pool.submit(run_batch, seeds) for seeds in batches(options.first, options.count)}
+        work = {seeds: pool.submit(run_batch, seeds, make) for seeds in batches(options.first, options.count)}
         for seeds, future in work.items():
             if error := future.exception():
                 failures += 1

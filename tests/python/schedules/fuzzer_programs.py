@@ -11,9 +11,10 @@ simplify = arith.Analyzer().simplify
 
 @dataclass
 class Program:
-    args: list
-    arrays: list
-    tolerance: float
+    func: tir.PrimFunc
+    runs: list  # The arrays of each call.
+    tolerance: float = 0
+    args: list | None = None  # The tensors, if it is made of tensor expressions.
 
 
 class Maker:
@@ -53,7 +54,8 @@ class Maker:
 
     def program(self, *outputs, tolerance=0):
         arrays = [*self.inputs.values(), *(np.full(self.shape_of(x), 99, x.dtype) for x in outputs)]
-        return Program([*self.inputs, *outputs], arrays, tolerance)
+        args = [*self.inputs, *outputs]
+        return Program(te.create_prim_func(args), [arrays], tolerance, args)
 
 
 def matmul(make):

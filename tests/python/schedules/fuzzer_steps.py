@@ -10,8 +10,8 @@ THREADS = ("blockIdx.x", "blockIdx.y", "threadIdx.x", "vthread")
 class BlockSteps:
     style = "blocks"
 
-    def __init__(self, args, rng):
-        self.sch = tir.Schedule(te.create_prim_func(args))
+    def __init__(self, program, rng):
+        self.sch = tir.Schedule(program.func)
         self.rng = rng
 
     def result(self):
@@ -100,8 +100,8 @@ class StageSteps:
 
     style = "stages"
 
-    def __init__(self, args, rng):
-        self.args = args
+    def __init__(self, program, rng):
+        self.args = program.args
         self.rng = rng
         self.accepted = []
         self.start_again()

@@ -18,7 +18,8 @@ def test_random_decisions_keep_the_answer(target):
     image = b.Conv(b.input(1, 5, 13, 11), b.weights(24, 5, 3, 3), strides=[2, 1])
     image = b.Conv(b.Relu(image), b.weights(24, 1, 3, 3), group=24, pads=[1, 1, 1, 1])
     rows = b.Softmax(b.MatMul(b.input(19, 67), b.weights(67, 131)))
-    model = b.model([image, rows, b.MatMul(b.input(1, 203), b.weights(203, 45))])
+    any_depth = b.MatMul(b.input(9, 150, dims=[9, "k"]), b.input(150, 12, dims=["k", 12]))
+    model = b.model([image, rows, b.MatMul(b.input(1, 203), b.weights(203, 45)), any_depth])
     expected = run_onnxruntime(model, b.feed)
     jobs = [
         t.job
