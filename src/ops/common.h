@@ -13,6 +13,7 @@ void add_views(OperatorRegistry& registry);
 void add_indexing(OperatorRegistry& registry);
 void add_resize(OperatorRegistry& registry);
 void add_reductions(OperatorRegistry& registry);
+void add_running_totals(OperatorRegistry& registry);
 void add_contractions(OperatorRegistry& registry);
 void add_windows(OperatorRegistry& registry);
 void add_winograd(OperatorRegistry& registry);

@@ -29,7 +29,7 @@ Tensor float_mod(const Tensor& a, const Tensor& b) {
     const Expr divisor = call(Intrinsic::Abs, {y});
     const Cell rest("rest", x.dtype());
     const Cell step("step", x.dtype());
-    const Stmt take_away = seq({If{*rest >= *step, rest.set(*rest - *step)}, step.set(*step * 0.5)});
+    const Stmt take_away = seq({rest.set(*rest - select(*rest >= *step, *step, 0)), step.set(*step * 0.5)});
     const Stmt divide = step.start(
         divisor, {While{*step * 2 <= *rest, step.set(*step * 2)}, While{*step >= divisor, take_away}});
     const Stmt exact = If{dividend < divisor, assign(x),

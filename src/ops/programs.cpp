@@ -1,5 +1,7 @@
 #include "ops/programs.h"
 
+#include "graph/pattern.h"
+
 namespace tw {
 
 Stmt loop(const char* name, const Expr& count, LoopMode mode, LoopBody body) {
@@ -15,6 +17,16 @@ Stmt for_each_index(const Shape& shape, FunctionRef<Stmt(const Index&)> body) {
   return nest;
 }
 
+Stmt for_each_task(const Shape& shape, int64_t threads, FunctionRef<Stmt(const Index&)> body) {
+  const Expr count = element_count(shape);
+  return loop("block", ceil_div(count, threads), LoopMode::BlockX, [&](const Expr& block) {
+    return loop("thread", threads, LoopMode::ThreadX, [&](const Expr& thread) -> Stmt {
+      const Expr task = block * threads + thread;
+      return If{task < count, body(index_before_reshape(shape, {count}, {task}))};
+    });
+  });
+}
+
 Stmt let(const Expr& value, FunctionRef<Stmt(const Expr&)> body) {
   const Var var("v", value.dtype());
   return Let{var, value, body(var)};
@@ -22,6 +34,15 @@ Stmt let(const Expr& value, FunctionRef<Stmt(const Expr&)> body) {
 
 Cell::Cell(std::string name, DataType type)
     : type_(type), buffer_(BufferInfo{std::move(name), type.is_index() ? kInt64 : type, {1}}) {}
+
+Stmt Cell::fold(BinaryOp combiner, int64_t lanes, FunctionRef<Expr(const Expr&)> term) const {
+  return vectorized(lanes, [&](const Expr& lane) -> Stmt {
+    const Var k("k");
+    return Block{.name = buffer_->name,
+                 .axes = {{k, lanes, AxisKind::Reduce, lane}},
+                 .body = set(binary(combiner, **this, cast(type_, term(k))))};
+  });
+}
 
 Stmt Cell::start(const Expr& initial, std::vector<Stmt> statements) const {
   statements.insert(statements.begin(), set(initial));

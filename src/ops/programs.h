@@ -12,8 +12,14 @@ inline Stmt unrolled(const char* name, int64_t count, LoopBody body) {
   return loop(name, count, LoopMode::Unrolled, body);
 }
 inline Stmt repeat(const Expr& count, LoopBody body) { return loop("i", count, LoopMode::Serial, body); }
+/// One lane needs no loop.
+inline Stmt vectorized(int64_t lanes, LoopBody body) {
+  return lanes == 1 ? body(0) : loop("lane", lanes, LoopMode::Vectorized, body);
+}
 /// A loop for each axis.
 Stmt for_each_index(const Shape& shape, FunctionRef<Stmt(const Index&)> body);
+/// The same for iterations that are independent. On a GPU, each has a thread, in blocks of `threads`.
+Stmt for_each_task(const Shape& shape, int64_t threads, FunctionRef<Stmt(const Index&)> body);
 /// Evaluates `value` once.
 Stmt let(const Expr& value, FunctionRef<Stmt(const Expr&)> body);
 
@@ -26,6 +32,8 @@ class Cell {
 
   Expr operator*() const { return cast(type_, buffer_({0})); }
   Stmt set(const Expr& value) const { return Store{buffer_, {0}, cast(buffer_->dtype, value)}; }
+  /// Combines a vector of terms into the cell.
+  Stmt fold(BinaryOp combiner, int64_t lanes, FunctionRef<Expr(const Expr&)> term) const;
   /// Runs `statements` with the cell in scope, and starting as `initial`.
   Stmt start(const Expr& initial, std::vector<Stmt> statements) const;
 

@@ -109,7 +109,8 @@ Tensor log_of_total(const Rows& rows, FunctionRef<Expr(const Index&)> exponent) 
   };
   const Tensor rest = rows.reduce(BinaryOp::Add, other, "rest");
   const Tensor ones = rows.reduce(
-      BinaryOp::Add, [&](const Index& i) { return cast(rest.dtype(), exponent(i) == 0); }, "ones");
+      BinaryOp::Add, [&](const Index& i) { return select(exponent(i) == 0, 1, make_int(rest.dtype(), 0)); },
+      "ones");
   const auto element = [&](const Index& i) {
     return select(ones(i) == 0, call(Intrinsic::Log, {rest(i)}),
                   math_function("log1p", {rest(i) + (ones(i) - 1)}).expr);
@@ -214,41 +215,6 @@ Tensor local_response_norm(const Tensor& x, int64_t size, double alpha, double b
   return compute(x.shape(), element, "local_response_norm");
 }
 
-/// The running sums or products of `x`. Each run of kRun elements is combined directly, and then with the
-/// running totals of the runs before it, so the work grows linearly. `levels` ends the recursion for a
-/// symbolic length.
-Tensor running_totals(BinaryOp combiner, const Tensor& x, int64_t axis, int levels) {
-  constexpr int64_t kRun = 32;
-  const Expr& size = x.dim(axis);
-  const Expr neutral = identity_of(combiner, working_type(x.dtype()));
-  const bool is_short = size.as<IntImm>() ? *const_int(size) <= kRun : levels == 0;
-  const Axis k = reduce_axis(is_short ? size : kRun);
-  // The sum from the start of a run to the element `last`.
-  const auto sum_from = [&](const Index& i, const Expr& start, const Expr& last) {
-    return reduce(combiner, k, if_then_else(start + k <= last, widen(x(with(i, axis, start + k))), neutral));
-  };
-  Tensor local = compute(
-      x.shape(), [&](const Index& i) { return sum_from(i, is_short ? 0 : i[axis] / kRun * kRun, i[axis]); },
-      "run");
-  if (is_short) return local;
-
-  const Tensor totals = compute(
-      with(x.shape(), axis, ceil_div(size, kRun)),
-      [&](const Index& i) { return sum_from(i, i[axis] * kRun, size - 1); }, "run_total");
-  const Tensor offsets = running_totals(combiner, totals, axis, levels - 1);
-  const auto element = [&](const Index& i) {
-    return binary(combiner, local(i),
-                  if_then_else(i[axis] >= kRun, offsets(with(i, axis, i[axis] / kRun - 1)), neutral));
-  };
-  return compute(x.shape(), element, "running_total");
-}
-
-template <BinaryOp kCombiner>
-Tensor cumulative(const Tensor& x, int64_t axis) {
-  require_number(x);
-  return cast_to(x.dtype(), running_totals(kCombiner, x, normal_axis(axis, x.rank()), 3));
-}
-
 }  // namespace
 
 void add_reductions(OperatorRegistry& registry) {
@@ -265,8 +231,6 @@ void add_reductions(OperatorRegistry& registry) {
   registry.add("causal_mask", causal_mask, {"reach"});
   registry.add("layer_norm", layer_norm, {"axis", "epsilon"});
   registry.add("local_response_norm", local_response_norm, {"size", "alpha", "beta", "bias"});
-  registry.add("cumulative_sum", cumulative<BinaryOp::Add>, {"axis"});
-  registry.add("cumulative_product", cumulative<BinaryOp::Mul>, {"axis"});
 }
 
 }  // namespace tw

@@ -1,43 +1,56 @@
 // Operators that find positions by the values there.
-#include "ops/programs.h"
+#include <array>
+
+#include "ops/ranking.h"
 
 namespace tw {
 namespace {
 
-/// One line of `top_k`'s result, used as a heap of positions with the worst at its root.
-struct Heap {
-  const Tensor& x;
-  const Tensor& positions;
-  const Index& line;
-  int64_t axis;
-  bool largest;
+constexpr int64_t kLanes = Ranking::kLanes;
+/// Lines take different branches, so on a GPU they do not share a block.
+constexpr int64_t kThreads = 1;
 
-  Expr operator[](const Expr& slot) const { return cast(kIndex, positions(with(line, axis, slot))); }
-  Stmt set(const Expr& slot, const Expr& position) const {
-    return Store{positions, with(line, axis, slot), cast(kInt64, position)};
-  }
+/// Sets `bar` to a key that at least `k` elements of a line reach, and seldom many more. It deals them into
+/// about twice as many groups, and bisects for a key that `k` of the groups' peaks reach.
+Stmt find_bar(const Cell& bar, const Expr& length, const Expr& k, Ranking::OfPosition key) {
+  using enum BinaryOp;
+  const DataType type = (*bar).dtype();
+  const Expr vectors = k / (kLanes / 2) + 1;
+  const Buffer peaks = BufferInfo{"peaks", type, {vectors, kLanes}};
+  const auto each_peak = [&](FunctionRef<Expr(const Index&)> value) {
+    return repeat(vectors, [&](const Expr& n) {
+      return vectorized(kLanes,
+                        [&](const Expr& lane) -> Stmt { return Store{peaks, {n, lane}, value({n, lane})}; });
+    });
+  };
+  const auto fold_peaks = [&](const Cell& cell, BinaryOp combiner, FunctionRef<Expr(const Expr&)> term) {
+    return repeat(vectors, [&](const Expr& n) {
+      return cell.fold(combiner, kLanes, [&](const Expr& lane) { return term(peaks({n, lane})); });
+    });
+  };
+  const auto deal = [&](const Expr& round) {
+    return each_peak(
+        [&](const Index& i) { return max(peaks(i), key((round * vectors + i[0]) * kLanes + i[1])); });
+  };
 
-  Condition is_better(const Expr& first, const Expr& second) const {
-    const auto is_above = [](const Expr& a, const Expr& b) {
-      return a.dtype().is_float() ? a > b || (is_nan(a) && Condition(logical_not(is_nan(b)))) : a > b;
-    };
-    const Expr a = x(with(line, axis, largest ? first : second));
-    const Expr b = x(with(line, axis, largest ? second : first));
-    return is_above(a, b) || (Condition(logical_not(is_above(b, a))) && first < second);
-  }
-
-  /// Puts `position` at the slot `top` or below it, in a heap of `size`.
-  Stmt sink(const Expr& position, const Expr& top, const Expr& size) const {
-    const Cell slot("slot", kIndex);
-    const Cell child("child", kIndex);
-    const Stmt take_worse_child =
-        If{*child + 1 < size, If{is_better((*this)[*child], (*this)[*child + 1]), child.set(*child + 1)}};
-    const Stmt descend = seq({set(*slot, (*this)[*child]), slot.set(*child), child.set(*child * 2 + 1)});
-    const Stmt step =
-        seq({take_worse_child, If{is_better(position, (*this)[*child]), descend, child.set(size)}});
-    return slot.start(top, {child.start(top * 2 + 1, {While{*child < size, step}}), set(*slot, position)});
-  }
-};
+  const Cell high("high", type);
+  const Cell reached("reached", type);
+  const Expr halfway = binary(Or, *bar, *high) - binary(Shr, binary(Xor, *bar, *high), 1);
+  const Stmt bisect = let(halfway, [&](const Expr& trial) {
+    const Expr spare = cast(kIndex, *reached) - k;
+    return reached.start(0,
+                         {fold_peaks(reached, Add, [&](const Expr& peak) { return peak >= trial; }),
+                          bar.set(select(spare >= 0, trial, *bar)),
+                          high.set(select(spare < 0, trial - 1, select(spare <= k / 8 + 1, trial, *high)))});
+  });
+  const Expr lowest = identity_of(Max, type);
+  const auto itself = [](const Expr& peak) { return peak; };
+  return Allocate{{peaks},
+                  high.start(lowest, {each_peak([&](const Index&) { return lowest; }),
+                                      repeat(length / (vectors * kLanes), deal),
+                                      bar.set(identity_of(Min, type)), fold_peaks(bar, Min, itself),
+                                      fold_peaks(high, Max, itself), While{*bar < *high, bisect}})};
+}
 
 /// The positions of the `k` largest or smallest elements along `axis`, in that order. Of equals the earlier
 /// comes first, and NaN is the largest.
@@ -46,24 +59,21 @@ Tensor top_k(const Tensor& x, const Expr& k, int64_t axis, bool largest) {
   axis = normal_axis(axis, x.rank());
   require(k >= 0 && k <= x.dim(axis), "cannot take {} elements from axis {} of {}", k, axis, x.shape());
   return program(with(x.shape(), axis, k), kInt64, "top_k", [&](const Tensor& positions) {
-    return If{k > 0, for_each_index(with(x.shape(), axis, 1), [&](const Index& line) {
-                const Heap heap{x, positions, line, axis, largest};
-                const auto settle = [&](const Expr& n) {
-                  const Expr slot = k / 2 - 1 - n;
-                  return let(heap[slot], [&](const Expr& position) { return heap.sink(position, slot, k); });
-                };
-                const auto admit = [&](const Expr& n) -> Stmt {
-                  return If{heap.is_better(k + n, heap[0]), heap.sink(k + n, 0, k)};
-                };
-                const auto retire_worst = [&](const Expr& n) {
-                  const Expr last = k - 1 - n;
-                  return let(heap[last], [&](const Expr& position) {
-                    return seq({heap.set(last, heap[0]), heap.sink(position, 0, last)});
-                  });
-                };
-                return seq({repeat(k, [&](const Expr& n) { return heap.set(n, n); }), repeat(k / 2, settle),
-                            repeat(x.dim(axis) - k, admit), repeat(k - 1, retire_worst)});
-              })};
+    return for_each_task(with(x.shape(), axis, min(k, 1)), kThreads, [&](const Index& line) {
+      const auto key = [&](const Expr& position) {
+        const Expr rising = sort_key(x(with(line, axis, position)));
+        return largest ? rising : call(Intrinsic::Not, {rising});
+      };
+      const DataType type = key(0).dtype();
+      const Ranking ranking(x.dim(axis), type);
+      const Cell bar("bar", type);
+      const auto admits = [&](const Expr& position) {
+        return key(position) > *bar || (key(position) == *bar && ranking.count() < k);
+      };
+      const Stmt write =
+          repeat(k, [&](const Expr& n) -> Stmt { return Store{positions, with(line, axis, n), ranking[n]}; });
+      return bar.start(0, {find_bar(bar, x.dim(axis), k, key), ranking.run(key, admits, write)});
+    });
   });
 }
 
@@ -83,41 +93,91 @@ Tensor true_positions(const Tensor& mask, const Expr& count) {
   });
 }
 
-/// Greedy suppression of boxes. `boxes` is (..., n, 4): the lower two coordinates and then the higher, with
-/// the best box first. One is kept if it is `eligible`, fewer than `limit` are kept before it, and its
-/// intersection over union with each of those is at most `threshold`.
-Tensor keep_distinct_boxes(const Tensor& boxes, const Tensor& eligible, const Tensor& limit,
-                           const Tensor& threshold) {
+/// The boxes of one class that suppression has kept so far.
+class Winners {
+ public:
+  /// The two lower coordinates, the two higher ones, and the area.
+  using Box = std::array<Expr, 5>;
+
+  Winners(const Expr& limit, DataType type) : boxes_(BufferInfo{"winners", type, {5, limit + kAtOnce}}) {}
+
+  Expr count() const { return *count_; }
+  Stmt start(const Stmt& body) const { return Allocate{{boxes_}, count_.start(0, {body})}; }
+
+  /// Unless `box` overlaps one of them by more than `threshold`, runs `on_win` and adds it.
+  Stmt challenge(const Box& box, const Expr& threshold, const Stmt& on_win) const {
+    std::vector<Stmt> steps;
+    for (size_t n = 0; n < box.size(); ++n) steps.emplace_back(Store{boxes_, {n, *count_}, box[n]});
+    const Cell first("first", kIndex);
+    const Cell beaten("beaten", kInt32);
+    const auto beats = [&](const Expr& lane) {
+      const auto own = [&](int64_t n) { return boxes_({n, *count_}); };
+      const auto other = [&](int64_t n) { return boxes_({n, *first + lane}); };
+      const auto side = [&](int64_t n) {
+        return max(min(own(n + 2), other(n + 2)) - max(own(n), other(n)), 0);
+      };
+      const Expr shared = side(0) * side(1);
+      return *first + lane < *count_ && shared / (own(4) + other(4) - shared) > threshold;
+    };
+    const Stmt compare = seq({beaten.fold(BinaryOp::Or, kAtOnce, beats), first.set(*first + kAtOnce)});
+    steps.push_back(beaten.start(0, {first.start(0, {While{*beaten == 0 && *first < *count_, compare}}),
+                                     If{*beaten == 0, seq({on_win, count_.set(*count_ + 1)})}}));
+    return seq(std::move(steps));
+  }
+
+ private:
+  /// So few lanes stay scalar on a DSP, whose vectors would round an overlap differently.
+  static constexpr int64_t kAtOnce = 4;
+
+  Buffer boxes_;
+  Cell count_{"kept", kIndex};
+};
+
+/// Greedy suppression. `boxes` is (batch, n, 4): two opposite corners, or if `centred`, the centre and the
+/// sizes. `scores` is (batch, classes, n). For each class, it gives the positions of up to `limit` boxes, the
+/// best first, and then -1. A box is kept if its score is above `floor`, and its intersection over union with
+/// each better one that is kept is at most `threshold`.
+Tensor distinct_boxes(const Tensor& boxes, const Tensor& scores, const Tensor& threshold,
+                      const std::optional<Tensor>& floor, const Expr& limit, bool centred) {
   require_float(boxes);
+  require_number(scores);
   require_same_dtype(boxes, threshold);
-  require(eligible.rank() >= 1 && eligible.dtype().is_bool() && limit.rank() == 0 && threshold.rank() == 0,
-          "needs a bool for each box, and a limit and a threshold that are scalars");
-  require_shape(boxes, joined({eligible.shape(), {4}}), "the boxes");
-  const Expr& count = eligible.dim(-1);
-  return program(eligible.shape(), kBool, "keep_distinct_boxes", [&](const Tensor& keep) {
-    return for_each_index(part(eligible.shape(), 0, eligible.rank() - 1), [&](const Index& group) -> Stmt {
-      const auto edge = [&](const Expr& box, int64_t n) { return boxes(joined({group, {box, n}})); };
-      const auto shared_area = [&](const Expr& a, const Expr& b) {
-        const auto side = [&](int64_t n) {
-          return max(min(edge(a, n + 2), edge(b, n + 2)) - max(edge(a, n), edge(b, n)), 0);
-        };
-        return side(0) * side(1);
+  if (floor) require_same_dtype(scores, *floor);
+  require(scores.rank() == 3 && threshold.rank() == 0 && (!floor || floor->rank() == 0),
+          "needs scores with three axes, and thresholds that are scalars");
+  require_shape(boxes, {scores.dim(0), scores.dim(2), 4}, "the boxes");
+  require(limit >= 0, "the limit cannot be negative, got {}", limit);
+
+  const auto box_at = [&](const Expr& image, const Expr& position) {
+    Winners::Box box;
+    for (size_t d = 0; d < 2; ++d) {
+      const Expr a = boxes(image, position, d);
+      const Expr b = boxes(image, position, d + 2);
+      const auto [one, other] = centred ? std::pair(a - b * 0.5, a + b * 0.5) : std::pair(a, b);
+      box[d] = min(one, other);
+      box[d + 2] = max(one, other);
+    }
+    box[4] = (box[2] - box[0]) * (box[3] - box[1]);
+    return box;
+  };
+  return program(with_last(scores.shape(), limit), kInt64, "distinct_boxes", [&](const Tensor& kept) {
+    return for_each_task(with_last(scores.shape(), 1), kThreads, [&](const Index& line) {
+      const auto score = [&](const Expr& position) { return scores(with_last(line, position)); };
+      const auto key = [&](const Expr& position) { return sort_key(score(position)); };
+      const auto admits = [&](const Expr& position) {
+        return floor ? score(position) > (*floor)() : make_bool(true);
       };
-      const Tensor winners = placeholder({count}, kInt64, "winners");
-      const Cell kept("kept", kIndex);
-      const Cell rival("rival", kIndex);
-      const auto judge = [&](const Expr& box) {
-        const Index here = joined({group, {box}});
-        const Expr other = cast(kIndex, winners(*rival));
-        const Expr shared = shared_area(box, other);
-        const Expr overlap = shared / (shared_area(box, box) + shared_area(other, other) - shared);
-        const Stmt compare =
-            seq({Store{keep, here, logical_not(overlap > threshold())}, rival.set(*rival + 1)});
-        return seq({Store{keep, here, logical_and(eligible(here), *kept < cast(kIndex, limit()))},
-                    rival.start(0, {While{logical_and(keep(here), *rival < *kept), compare}}),
-                    If{keep(here), seq({Store{winners, {*kept}, cast(kInt64, box)}, kept.set(*kept + 1)})}});
+      const Ranking ranking(scores.dim(2), key(0).dtype());
+      const Winners winners(limit, boxes.dtype());
+      const Cell next("next", kIndex);
+      const Stmt judge = winners.challenge(box_at(line[0], cast(kIndex, ranking[*next])), threshold(),
+                                           Store{kept, with_last(line, winners.count()), ranking[*next]});
+      const Stmt judge_all =
+          While{*next < ranking.count() && winners.count() < limit, seq({judge, next.set(*next + 1)})};
+      const auto clear = [&](const Expr& n) -> Stmt {
+        return Store{kept, with_last(line, n), make_int(kInt64, -1)};
       };
-      return Allocate{{winners}, kept.start(0, {repeat(count, judge)})};
+      return seq({repeat(limit, clear), ranking.run(key, admits, winners.start(next.start(0, {judge_all})))});
     });
   });
 }
@@ -127,7 +187,7 @@ Tensor keep_distinct_boxes(const Tensor& boxes, const Tensor& eligible, const Te
 void add_selection(OperatorRegistry& registry) {
   registry.add("top_k", top_k, {"k", "axis", "largest"});
   registry.add("true_positions", true_positions, {"count"});
-  registry.add("keep_distinct_boxes", keep_distinct_boxes);
+  registry.add("distinct_boxes", distinct_boxes, {"limit", "centred"});
 }
 
 }  // namespace tw

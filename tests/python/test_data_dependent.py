@@ -42,6 +42,47 @@ def test_top_k_takes_nan_for_the_largest():
     assert run_compiled(model, b.feed)[0].tolist() == [1, 4, 2, 0]
 
 
+@pytest.mark.parametrize("largest", [0, 1])
+@pytest.mark.parametrize(
+    "dtype", ["float16", "float32", "float64", "int8", "int32", "int64", "uint32", "uint64"]
+)
+def test_top_k_is_the_start_of_a_stable_sort(dtype, largest):
+    b = Builder()
+    x = b.input(1, 1, dtype=dtype, dims=["lines", "length"])
+    loaded = tw.load(tw.compile(b.model(b.TopK(x, b.given([1]), largest=largest, outputs=2)[1])))
+    limits = np.finfo(dtype) if "float" in dtype else np.iinfo(dtype)
+    special = [np.nan, -np.nan, np.inf, -np.inf, -0.0, limits.smallest_subnormal] if "float" in dtype else []
+    extremes = np.array([limits.min, limits.max, 0, 1, *special], dtype)
+    for length in (0, 1, 15, 16, 32, 33, 64, 257, 3001):
+        plain = b.random(length, dtype=dtype)
+        alike = [np.full(length, each) for each in extremes]
+        lines = np.stack(
+            [plain, np.sort(plain), np.sort(plain)[::-1], b.rng.choice(extremes, length), *alike]
+        )
+        ranks = np.unique(lines, return_inverse=True)[1].reshape(lines.shape)
+        order = np.argsort(-ranks if largest else ranks, kind="stable")
+        for k in {min(length, each) for each in (0, 1, 7, 8, 100, length // 2, length)}:
+            np.testing.assert_array_equal(loaded.run({x: lines, "x1": np.array([k])})[0], order[:, :k])
+
+
+def test_running_sums_of_any_length():
+    b = Builder()
+    x = b.input(1, 1, 1, dtype="int64", dims=["a", "b", "c"])
+    shapes = [
+        (2, 0, 3),
+        (0, 5, 1),
+        (1, 1, 1),
+        (2, 512, 33),
+        (3, 513, 2),
+        (1, 1024, 1),
+        (1, 3, 1537),
+        (1, 300007, 1),
+    ]
+    loaded = tw.load(tw.compile(b.model([b.CumSum(x, axis) for axis in range(3)])))
+    for data in (b.random(*shape, dtype="int64") for shape in shapes):
+        assert_same(loaded.run({x: data}), [data.cumsum(axis) for axis in range(3)])
+
+
 @pytest.mark.parametrize("attributes", [{}, {"sorted": 0}, {"axis": 0}, {"axis": -1, "sorted": 0}])
 def test_unique(attributes):
     b = Builder()
@@ -58,6 +99,24 @@ def test_non_max_suppression(centred):
     check_each(
         model, feeds(b, x2=[[5], [99], [0], [9]], x3=[[0.1], [0.4], [0.5], [0.5]], x4=[[0], [-9], [0], [9]])
     )
+
+
+def test_non_max_suppression_of_any_number_of_boxes():
+    b = Builder()
+    boxes, scores = b.input(1, 1, 4, dims=[1, "n", 4]), b.input(1, 2, 1, dims=[1, 2, "n"])
+    model = b.model(b.NonMaxSuppression(boxes, scores, [2**63 - 1], [0.3]))
+    counts = [0, 1, 16, 211]
+    tied = [b.random(1, 2, n).round() for n in counts]
+    check_each(model, feeds(b, x0=[b.random(1, n, 4) for n in counts], x1=tied))
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+def test_regions_take_as_many_samples_as_their_sizes_ask(mode):
+    b = Builder()
+    x, regions = b.input(1, 19, 9, 11), b.input(1, 4, dims=["n", 4])
+    model = b.model(b.RoiAlign(x, regions, b.given([0], ["n"]), mode=mode, output_height=2, output_width=3))
+    boxes = [[[1, 1, 2, 2]], [[0, 0, 11, 9], [2, 3, 4, 8], [4, 4, 4, 4], [-9, 2, 3, 30]]]
+    check_each(model, feeds(b, x1=boxes, x2=[[0], [0] * 4]))
 
 
 def test_targets_of_reshape_expand_tile_and_range():

@@ -108,6 +108,22 @@ case(
     lambda b: [b.ArgMax(x := b.Round(b.input(5, 37)), axis=1), b.ArgMin(x, keepdims=0, select_last_index=1)],
 )
 case("CumSum", lambda b: [b.CumSum(x := b.input(3, 13), 1), b.CumSum(x, 0, exclusive=1, reverse=1)])
+case(
+    "CumSum of columns",
+    lambda b: [b.CumSum(b.input(2, 531, 5, 7), 1), b.CumSum(b.input(19, 3, dtype="int32"), 0, exclusive=1)],
+)
+case(
+    "TopK",
+    lambda b: [
+        *b.TopK(b.input(3, 331), [37], outputs=2),
+        *b.TopK(b.input(2, 97, 3, dtype="int64"), [97], axis=1, largest=0, outputs=2),
+        *b.TopK(b.input(3, 67, dtype="float16"), [3], outputs=2),
+    ],
+)
+case(
+    "NonMaxSuppression",
+    lambda b: b.NonMaxSuppression(b.input(2, 71, 4), b.input(2, 3, 71), [19], [0.2], [-0.5]),
+)
 case("CumSum long", lambda b: b.CumSum(b.input(2, 1061, dtype="int64"), -1))
 for axis in (0, 1, -1):
     case(f"Softmax {axis}", lambda b, axis=axis: b.Softmax(b.given(b.random(3, 7, 37, scale=30)), axis=axis))
@@ -358,6 +374,7 @@ for mode in ("linear", "nearest", "cubic"):
             ),
             20,
         )
+case("GridSample of few pixels", lambda b: b.GridSample(b.input(2, 5, 13, 17), b.input(2, 1, 5, 2)), 20)
 case("AffineGrid", lambda b: b.AffineGrid(b.input(2, 3, 4), [2, 1, 3, 5, 7]), 20)
 for mode, ratio in (("avg", 0), ("max", 2)):
     case(
@@ -517,6 +534,20 @@ KNOWN_ANSWERS = {
             b.given(floats(range(10, 61, 10), 2, 3)), b.given([[-1, 0], [-3, -2]]), axis=-1
         ),
         floats([30, 10, 40, 50], 2, 2),
+    ),
+    "TopK takes every NaN for the largest, and the zeros for equal": (
+        19,
+        lambda b: b.TopK(b.given(floats([-0.0, -NAN, np.inf, 0, -np.inf, NAN, -0.0])), [7], outputs=2)[1],
+        np.int64([1, 5, 2, 0, 3, 6, 4]),
+    ),
+    "a pixel with no weight may be infinite": (
+        20,
+        lambda b: b.GridSample(
+            b.given(floats([3, np.inf, np.inf, np.inf], 1, 1, 2, 2)),
+            b.given(floats([-1, -1, 5, 1, NAN, 9], 1, 1, 3, 2)),
+            align_corners=1,
+        ),
+        floats([3, 0, 0], 1, 1, 1, 3),
     ),
     "a bound left out": (11, lambda b: b.Clip(b.given(floats([-7, 1, 9])), "", 4.0), floats([-7, 1, 4])),
     "allowzero": (19, lambda b: b.Reshape(b.input(3, 0), [0, 7], allowzero=1), floats([], 0, 7)),

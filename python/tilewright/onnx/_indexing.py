@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from .._compiler import Dim, maximum
-from .._graph import Size, Value, product
+from .._graph import Size, Value, minimum, product
 from ._node import Converter, Node, check, normal_axis
 
 
@@ -22,7 +22,7 @@ def _sorting_order(n: Node, x: Value, *, largest: bool = False) -> Value:
 
 
 def _true_positions(n: Node, mask: Value) -> Value:
-    ones = n.op("pad", n.cast(mask, "int64"), 0, before=[0], after=[1])  # Never empty.
+    ones = n.cast(n.op("pad", mask, 0, before=[0], after=[1]), "int64")  # Never empty.
     (count,) = n.read(n.op("sum", ones, axes=[0], keep_dims=False), sizes=True)
     return n.op("true_positions", mask, count=count)
 
@@ -53,8 +53,10 @@ def pick_features(n: Node) -> Value:
 
 def top_k(n: Node) -> list[Value]:
     n.ignore("sorted")
-    axis = n.attr("axis")
-    positions = n.op("top_k", n[0], k=n.size(1, "k"), axis=axis, largest=n.attr("largest", 1) != 0)
+    axis = normal_axis(n.attr("axis"), n[0].rank)
+    lines = n.move_axis(n[0], axis, -1)  # They are read twice, in vectors.
+    positions = n.op("top_k", lines, k=n.size(1, "k"), axis=-1, largest=n.attr("largest", 1) != 0)
+    positions = n.move_axis(positions, -1, axis)
     return [n.op("gather_elements", n[0], positions, axis=axis), positions]
 
 
@@ -90,19 +92,12 @@ def non_max_suppression(n: Node) -> Value:
         boxes.rank == scores.rank == 3,
         f"needs three axes in the boxes {boxes.shape} and scores {scores.shape}",
     )
-    pairs = n.reshape(boxes, [scores.shape[0], scores.shape[2], 2, 2])
-    a, b = n.pick(pairs, 2, 0), n.pick(pairs, 2, 1)
-    if n.flag("center_point_box"):
-        a, b = a - b / 2, a + b / 2
-    corners = n.op("concat", n.op("minimum", a, b), n.op("maximum", a, b), axis=2)
-    order = _sorting_order(n, scores, largest=True)
-    eligible = n.full(scores.shape, True, "bool")
-    if n.optional(4):
-        eligible = n.op("gather_elements", scores, order, axis=2) > n.scalar(4)
-    ranked = n.op("gather_nd", corners, n.unsqueeze(order, 3), batch_dims=1)
-    keep = n.op("keep_distinct_boxes", ranked, eligible, n.scalar(2, 0, "int64"), n.scalar(3, 0, "float32"))
-    positions = _true_positions(n, _flat(n, keep))
-    return n.stack([*_subscripts(n, positions, scores.shape)[:2], n.gather(_flat(n, order), positions)], 1)
+    limit = minimum(maximum(n.read(n.scalar(2, 0, "int64"))[0], 0), scores.shape[2])
+    thresholds = [n.scalar(3, 0, "float32"), *([n.scalar(4)] if n.optional(4) else [])]
+    boxes = n.reshape(boxes, [scores.shape[0], scores.shape[2], 4])
+    kept = n.op("distinct_boxes", boxes, scores, *thresholds, limit=limit, centred=n.flag("center_point_box"))
+    positions = _true_positions(n, _flat(n, kept) >= 0)
+    return n.stack([*_subscripts(n, positions, kept.shape)[:2], n.gather(_flat(n, kept), positions)], 1)
 
 
 def scatter(op: str, *attributes: str) -> Converter:

@@ -11,18 +11,23 @@ from ._images import Window, covered, window_counts
 from ._node import Node, check
 
 _Taps = tuple[Value, Value]
-"""Whole places along one axis and their weights, with the taps of each sample along the last axis."""
+"""Whole places along one axis and their weights, with the taps of each sample along one more axis."""
+
+_SPARSE = 4
+"""With more pixels than this for each tap, a copy of the image costs more than it saves."""
 
 
 def interpolation_taps(
-    n: Node, position: Value, mode: str, a: float = -0.75, stretch: Value | None = None
+    n: Node, position: Value, mode: str, a: float = -0.75, stretch: Value | None = None, axis: int = -1
 ) -> _Taps:
-    """`mode` is linear, or cubic with the coefficient `a`. The filter widens by 1 / `stretch`."""
+    """`mode` is linear, or cubic with the coefficient `a`. The filter widens by 1 / `stretch`. The taps
+    lie along the new `axis`."""
     reach: Size = 1 if mode == "linear" else 2
     if stretch:
         reach = n.read(n.cast(n.op("ceil", n.tensor(reach, stretch.dtype) / stretch), "int64"), sizes=True)[0]
-    position = n.unsqueeze(position, -1)
-    places = n.op("floor", position) + (n.arange(2 * reach, position.dtype) - (reach - 1))
+    position = n.unsqueeze(position, axis)
+    steps = n.arange(2 * reach, position.dtype) - (reach - 1)
+    places = n.op("floor", position) + n.along(steps, axis % position.rank, position.rank)
     d = n.op("abs", places - position) * (stretch or 1)
     if mode == "linear":
         return n.cast(places, "int64"), n.op("maximum", 1 - d, 0)
@@ -36,16 +41,24 @@ def weighted(n: Node, values: Value, weights: Value) -> Value:
 
 
 def _sample(n: Node, x: Value, image: Value, axes: Sequence[_Taps], reduction: str = "sum") -> Value:
-    """Samples of all channels of `x`, with the shape (channels, ...). `image` picks from the batch, and
-    broadcasts against the samples. Places outside the image count as 0."""
-    position, weight = n.unsqueeze(image, -1), n.constant([1], x.dtype)
+    """Samples of all channels of `x`, with the shape (..., channels). The taps lie along the first axis.
+    `image` picks from the batch, and broadcasts against the samples. Places outside the image count as 0."""
+    position = n.unsqueeze(image, 0)
+    weight = n.full([1] * position.rank, 1, x.dtype)
     for (places, weights), size in zip(axes, x.shape[2:], strict=True):
         inside = n.where((places >= 0) & (places < size), n.cast(weights, x.dtype), 0)
-        position = n.unsqueeze(position, -1) * size + n.unsqueeze(n.clamp(places, 0, size - 1), -2)
-        weight = n.unsqueeze(weight, -1) * n.unsqueeze(inside, -2)
-        position, weight = (n.reshape(t, [*t.shape[:-2], product(t.shape[-2:])]) for t in (position, weight))
-    planes = n.reshape(n.move_axis(x, 1, 0), [x.shape[1], x.shape[0] * product(x.shape[2:])])
-    return n.reduce(reduction, weighted(n, n.gather(planes, position, 1), weight), [-1])
+        position = n.unsqueeze(position, 1) * size + n.unsqueeze(n.clamp(places, 0, size - 1), 0)
+        weight = n.unsqueeze(weight, 1) * n.unsqueeze(inside, 0)
+        position, weight = (n.reshape(t, [product(t.shape[:2]), *t.shape[2:]]) for t in (position, weight))
+    count, reads = x.shape[0] * product(x.shape[2:]), product(position.shape)
+    pixels = n.reshape(n.move_axis(x, 1, -1), [count, x.shape[1]])
+    if isinstance(count, int) and isinstance(reads, int) and reads * _SPARSE < count:
+        terms = weighted(n, n.gather(pixels, position), n.unsqueeze(weight, -1))
+    else:
+        # In the copy, a pixel's channels are neighbours. A tap with no weight reads an extra pixel of zeros.
+        copy = n.op("pad", pixels, 0, before=[0, 0], after=[1, 0])
+        terms = n.gather(copy, n.where(n.equal(weight, 0), count, position)) * n.unsqueeze(weight, -1)
+    return n.op(reduction, terms, axes=[0], keep_dims=False)
 
 
 def grid_sample(n: Node) -> Value:
@@ -64,21 +77,21 @@ def grid_sample(n: Node) -> Value:
     for d, size in enumerate(x.shape[2:]):
         unit = n.pick(grid, -1, rank - 1 - d) + 1
         position = unit / 2 * (size - 1) if aligned else (unit * size - 1) / 2
-        if padding != "reflection":
-            position = n.clamp(position, -3, size + 2)  # Further out, nothing changes.
+        if padding != "reflection":  # Further out, nothing changes. NaN counts as outside.
+            position = n.where(position > -3, n.op("minimum", position, size + 2), -3)
         if mode == "nearest":
             places, weights = (
-                n.unsqueeze(n.cast(n.op("round", position), "int64"), -1),
+                n.unsqueeze(n.cast(n.op("round", position), "int64"), 0),
                 n.constant([1], x.dtype),
             )
         else:
-            places, weights = interpolation_taps(n, position, mode)
+            places, weights = interpolation_taps(n, position, mode, axis=0)
         if padding == "reflection":
             period = 2 * size - 2 * aligned
             places = n.op("minimum", places % period, -(places % period) + (period - 1 + aligned))
         axes.append((places if padding == "zeros" else n.clamp(places, 0, size - 1), weights))
     samples = _sample(n, x, n.along(n.arange(x.shape[0]), 0, rank + 1), axes)
-    return n.cast(n.move_axis(samples, 0, 1), n[0].dtype)
+    return n.cast(n.move_axis(samples, -1, 1), n[0].dtype)
 
 
 def affine_grid(n: Node) -> Value:
@@ -104,13 +117,12 @@ def deform_conv(n: Node) -> Value:
         n.cast(place, x.dtype) + n.pick(offsets, 2, d) for d, place in enumerate(covered(n, window, counts))
     ]
     x = n.reshape(x, [images, x.shape[1] // offset_groups, *window.sizes])
-    samples = _sample(
-        n, x, n.along(n.arange(images), 0, 3), [interpolation_taps(n, p, "linear") for p in places]
-    )
+    taps = [interpolation_taps(n, place, "linear", axis=0) for place in places]
+    samples = _sample(n, x, n.along(n.arange(images), 0, 3), taps)
     if n.optional(4):
-        samples *= n.reshape(n.widen(n[4]), [images, *table])
+        samples *= n.reshape(n.widen(n[4]), [images, *table, 1])
     depth = product(weights.shape[1:])
-    columns = n.reshape(n.move_axis(samples, 0, 1), [batch, groups, depth, table[1]])
+    columns = n.reshape(n.move_axis(samples, -1, 1), [batch, groups, depth, table[1]])
     rows = n.reshape(weights, [groups, weights.shape[0] // groups, depth])
     y = n.reshape(
         n.op("matmul", rows, columns, transpose_a=False, transpose_b=False),
@@ -128,30 +140,28 @@ def roi_align(n: Node) -> Value:
     regions = n[1].shape[0]
     corners = n.reshape(n.widen(n[1]), [regions, 4]) * n.attr("spatial_scale") - 0.5 * is_centred
 
-    # The samples have the shape (region, row, column, sample's row, sample's column).
-    axes, is_used, count = [], n.constant(True), n.constant(1, x.dtype)
+    # The taps of a bin are those of all its samples, which have the shape (sample, region, row, column).
+    axes = []
     for d, bins in enumerate((n.attr("output_height"), n.attr("output_width"))):
-        start, end = (n.along(n.pick(corners, 1, side + 1 - d), 0, 5) for side in (0, 2))
+        start, end = (n.along(n.pick(corners, 1, side + 1 - d), 1, 4) for side in (0, 2))
         step = (end - start if is_centred else n.op("maximum", end - start, 1)) / bins
         grid = n.constant(ratio, x.dtype) if ratio > 0 else n.op("maximum", n.op("ceil", step), 0)
         most = n.read(
             n.cast(n.op("maximum", n.reduce("max", grid, range(grid.rank)), 1), "int64"), sizes=True
         )[0]
-        samples = n.along(n.arange(most, x.dtype), 3 + d, 5)
-        position = start + n.along(n.arange(bins, x.dtype), 1 + d, 5) * step + (samples + 0.5) * step / grid
-        places, weights = interpolation_taps(n, n.clamp(position, 0, x.shape[2 + d] - 1), "linear")
-        is_near = (position >= -1) & (position <= x.shape[2 + d])
-        axes.append((places, n.where(n.unsqueeze(is_near, -1), weights, 0)))
-        is_used, count = is_used & (samples < grid), count * grid
-    images = n.along(n.gather(n.arange(x.shape[0]), n.reshape(n[2], [regions])), 0, 5)
-    values = _sample(n, x, images, axes, "sum" if takes_mean else "max")
-    if takes_mean:
-        y = n.reduce("sum", n.where(is_used, values / count, 0), [4, 5])
-    else:
-        y = n.reduce(
-            "max", n.where(is_used, values, n.where(count > 0, n.constant(-math.inf, x.dtype), 0)), [4, 5]
+        samples = n.along(n.arange(most, x.dtype), 0, 4)
+        # A region with fewer samples repeats its last, which changes no maximum.
+        offsets = (n.op("minimum", samples, grid - 1) + 0.5) * step / grid
+        position = start + n.along(n.arange(bins, x.dtype), 2 + d, 4) * step + offsets
+        places, weights = interpolation_taps(n, n.clamp(position, 0, x.shape[2 + d] - 1), "linear", axis=0)
+        counts = (
+            (position >= -1) & (position <= x.shape[2 + d]) & (samples < grid if takes_mean else grid > 0)
         )
-    return n.cast(n.move_axis(y, 0, 1), n[0].dtype)
+        weights = n.where(counts, weights / grid if takes_mean else weights, 0)
+        shape = [2 * most, *position.shape[1:]]
+        axes.append((n.reshape(places, shape), n.reshape(weights, shape)))
+    images = n.along(n.gather(n.arange(x.shape[0]), n.reshape(n[2], [regions])), 0, 3)
+    return n.cast(n.move_axis(_sample(n, x, images, axes, "sum" if takes_mean else "max"), -1, 1), n[0].dtype)
 
 
 def max_roi_pool(n: Node) -> Value:
