@@ -76,8 +76,8 @@ class Devices:
         self.unit: str = first.unit
         self.target = target or first.target
         is_here = is_simulator(device) or not names_remote(str(device))
-        self.is_timed_here = is_here and self.unit == "seconds"
-        """Whether builds on this machine would disturb the measurements."""
+        self.is_timed_here = is_here and self.unit == "seconds" and not first.target.startswith("cuda")
+        """Whether builds on this machine would disturb the measurements. CUDA needs no CPU during one."""
         self._timeout = timeout
         ready = [first]
 

@@ -234,7 +234,9 @@ def kernel_costs(programs: Sequence[Program], turns: int) -> list[dict[str, floa
     for _ in range(1 if _bench.unit == "packets" else turns):
         for model, runs in zip(models, samples, strict=True):
             runs += model.kernel_costs()
+    # What disturbs a CPU only adds time. A GPU's clock also misses some microseconds now and then.
+    share = 5 if _bench.place.device_type == Device.kDLCPU else 2
     return [
-        {kernel: sorted(run[kernel] for run in runs)[len(runs) // 5] for kernel in runs[0]}
+        {kernel: sorted(run[kernel] for run in runs)[len(runs) // share] for kernel in runs[0]}
         for runs in samples
     ]

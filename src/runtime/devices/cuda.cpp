@@ -60,9 +60,10 @@ struct CudaApi {
   TW_CU(GraphInstantiateWithFlags, "", Handle*, Handle, unsigned long long)
   TW_CU(GraphDestroy, "", Handle)
   TW_CU(GraphExecDestroy, "", Handle)
+  TW_CU(GraphUpload, "", Handle, Handle)
   TW_CU(GraphLaunch, "", Handle, Handle)
   TW_CU(EventCreate, "", Handle*, unsigned)
-  TW_CU(EventRecord, "", Handle, Handle)
+  TW_CU(EventRecordWithFlags, "", Handle, Handle, unsigned)
   TW_CU(EventElapsedTime, "", float*, Handle, Handle)
 #undef TW_CU
 };
@@ -73,6 +74,7 @@ constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
 constexpr int kNonBlockingStream = 1;
 constexpr int kCaptureThisThread = 1;
+constexpr int kEventAsNode = 1;
 constexpr CudaApi::LaunchAttribute kStartEarly = {6, {1}};  // Programmatic stream serialisation.
 constexpr int kMaxDynamicSharedBytes = 8;  // Of a function. The rest are attributes of a device.
 constexpr int kMaxThreads = 1;
@@ -206,15 +208,14 @@ class Cuda final : public Driver {
     return pipelines;
   }
 
-  /// Making a graph takes longer than a run, so a list gets one when it comes again, or is timed.
+  /// Making a graph takes longer than a run, so a list gets one when it comes again, or is timed. The clock
+  /// is read inside the graph, since the host takes longer to launch one than many kernels take to run.
   double execute(std::span<const Command> commands, bool is_timed) override {
     const Current current(context_);
     bool was_seen = false;
-    std::unique_ptr<Graph>& graph = graphs_.find(commands, was_seen);
-    if (!graph && (was_seen || is_timed) && commands.size() > 1) graph = capture(commands);
-    if (is_timed) cu().EventRecord(events_[0], stream_);
+    std::unique_ptr<Graph>& graph = (is_timed ? timed_graphs_ : graphs_).find(commands, was_seen);
+    if (!graph && (is_timed || (was_seen && commands.size() > 1))) graph = capture(commands, is_timed);
     const int code = graph ? cu().GraphLaunch(graph->get(), stream_) : enqueue(commands, stream_);
-    if (is_timed) cu().EventRecord(events_[1], stream_);
     const int outcome = cu().StreamSynchronize(stream_);
     check(code, "start its work");
     check(outcome, "finish its work");
@@ -259,16 +260,20 @@ class Cuda final : public Driver {
                     properties.driver + "); compile them for it");
   }
 
-  std::unique_ptr<Graph> capture(std::span<const Command> commands) {
+  std::unique_ptr<Graph> capture(std::span<const Command> commands, bool is_timed) {
     constexpr std::string_view kAction = "record a graph";
     check(cu().StreamBeginCapture(capturing_stream_, kCaptureThisThread), kAction);
+    if (is_timed) cu().EventRecordWithFlags(events_[0], capturing_stream_, kEventAsNode);
     const int code = enqueue(commands, capturing_stream_);
+    if (is_timed) cu().EventRecordWithFlags(events_[1], capturing_stream_, kEventAsNode);
     Handle handle = nullptr;
     const int outcome = cu().StreamEndCapture(capturing_stream_, &handle);
     const Graph nodes(handle, cu().GraphDestroy);
     check(code != 0 ? code : outcome, kAction);
     check(cu().GraphInstantiateWithFlags(&handle, nodes.get(), 0), kAction);
-    return std::make_unique<Graph>(handle, cu().GraphExecDestroy);
+    auto graph = std::make_unique<Graph>(handle, cu().GraphExecDestroy);
+    check(cu().GraphUpload(handle, stream_), kAction);
+    return graph;
   }
 
   static int enqueue(std::span<const Command> commands, Handle stream) {
@@ -316,6 +321,7 @@ class Cuda final : public Driver {
   Handle capturing_stream_ = nullptr;
   Handle events_[2] = {};
   Recordings<Graph> graphs_;
+  Recordings<Graph> timed_graphs_;
 };
 
 }  // namespace
