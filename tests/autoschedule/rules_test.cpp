@@ -217,7 +217,14 @@ TEST(RegisterTile, FillsTheRegistersThatTheTargetHas) {
   for (const char* name : {"llvm -mcpu=znver3", "llvm -mcpu=znver4", "llvm -mtriple=aarch64-linux-gnu"}) {
     const Target target = parse_target(name);
     Choices choices;
-    const RegisterTile tile = choose_register_tile({1200, 240, 1024, 4096}, target, choices);
+    const int64_t lanes = target.vector_bits / 32;
+    const ProductShape shape{.rows = 1200,
+                             .columns = 240 * lanes,
+                             .depth = 1024,
+                             .lanes = lanes,
+                             .vector_bytes = 4 * lanes,
+                             .row_stride = 4096};
+    const RegisterTile tile = choose_register_tile(shape, target, choices);
     const int64_t for_a = target.is_arm() ? tile.rows : 0;
     EXPECT_LT(tile.rows * tile.vectors + tile.vectors + for_a, target.vector_registers) << name;
     EXPECT_GE(tile.rows * tile.vectors + for_a, target.vector_registers * 3 / 4) << name;

@@ -11,7 +11,7 @@ import tilewright as tw
 
 @shared_out(CASES, and_cuda=True)
 def test_operator(name, gpu, unoptimise_oclgrind):
-    if name == "Pad constant":
+    if name.startswith("Pad "):
         unoptimise_oclgrind()
     build, opset = CASES[name]
     b = Builder(opset)
