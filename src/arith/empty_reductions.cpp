@@ -50,15 +50,16 @@ size_t start_of_reduction(std::span<const Level> path, const NodeSet<Var>& reduc
   return start;
 }
 
-/// The loops and conditions around a block, less those of its reduction.
+/// The loops and conditions around a block, less those of its reduction. The `mixed` loops of that stay.
 class SpatialNest {
  public:
-  SpatialNest(std::span<const Level> path, const NodeSet<Var>& reducing, Analyzer facts)
+  SpatialNest(std::span<const Level> path, const NodeSet<Var>& reducing, const NodeSet<Var>& mixed,
+              Analyzer facts)
       : facts_(std::move(facts)) {
     for (size_t n = 0; n < path.size(); ++n) {
       const Stmt& stmt = path[n].stmt;
       if (const auto* loop = stmt.as<For>()) {
-        enter(*loop, reducing.contains(loop->var));
+        enter(*loop, reducing.contains(loop->var), mixed.contains(loop->var));
       } else if (const auto* branch = stmt.as<If>()) {
         guard(path[n + 1].stmt.same_as(branch->then_body) ? branch->cond : logical_not(branch->cond));
       } else if (const auto* let = stmt.as<Let>()) {
@@ -70,19 +71,19 @@ class SpatialNest {
     }
   }
 
-  /// Runs the `init` of `block`, the last of the path, at each point of its spatial axes that has no term.
-  Stmt around_init(const Block& block) {
+  /// Runs `body` at each point of the spatial axes of `block`, the last of the path, that has no term.
+  Stmt where_empty(const Block& block, const Stmt& body) {
     const Expr is_empty = facts_.simplify(logical_not(substitute(has_terms(block), values_)));
     if (is_const(is_empty, 0)) return {};
     const bool is_uniform = !reads_memory(is_empty) && !uses_any(is_empty, copies_);
-    Expr inside = is_uniform ? make_bool(true) : is_empty;
+    Expr inside = make_bool(true);
     for (const BlockAxis& axis : block.axes) {
       if (axis.kind == AxisKind::Reduce) values_[axis.var] = 0;
       if (axis.kind != AxisKind::Reduce)
         inside = logical_and(inside, axis.var >= 0 && axis.var < axis.extent);
     }
-    Stmt nest =
-        If{facts_.simplify(substitute(inside, values_)), substitute_with_buffers(block.init, values_)};
+    Stmt nest = substitute_with_buffers(body, values_);
+    nest = If{facts_.simplify(substitute(inside, values_)), is_uniform ? nest : If{is_empty, nest}};
     for (size_t n = frames_.size(); n-- > 0;) {
       const auto& [cond, loop] = frames_[n];
       nest = cond ? Stmt(If{cond, nest}) : For{loop.var, loop.extent, loop.mode, nest};
@@ -97,13 +98,14 @@ class SpatialNest {
     For loop;
   };
 
-  void enter(const For& loop, bool reduces) {
-    if (reduces) {
-      folded_.insert(loop.var);
+  void enter(const For& loop, bool reduces, bool is_mixed) {
+    if (reduces) folded_.insert(loop.var);
+    if (reduces && !is_mixed) {
       values_[loop.var] = 0;
       return;
     }
-    const For copy{Var(loop.var.name()), substitute(loop.extent, values_), loop.mode};
+    const For copy{Var(loop.var.name()), substitute(loop.extent, values_),
+                   is_mixed ? LoopMode::Serial : loop.mode};
     frames_.push_back({{}, copy});
     facts_.bind(copy.var, copy.extent);
     copies_.insert(copy.var);
@@ -130,22 +132,33 @@ class SpatialNest {
   NodeSet<Var> folded_;  ///< The loops of the reduction, and what follows them.
 };
 
-/// Fails if the last block on `path` has points but no terms. It stands outside the path, so it leaves out
-/// what is not known there, and may then fail more often.
-Stmt refusal(std::span<const Level> path, std::string_view reason) {
+/// Fails if the last block on `path` has a point with no terms. The loops in `mixed` move both kinds of axis.
+Stmt refusal(std::span<const Level> path, const NodeSet<Var>& reducing, const NodeSet<Var>& mixed,
+             const Analyzer& facts, std::string_view reason) {
   const Block& block = *path.back().stmt.as<Block>();
+  const std::string message = escape_braces(fmt::format(
+      "the reduction in {:?} has no terms, and cannot give its init's value, since {}", block.name, reason));
   const std::vector<Var> outer = free_variables(path.front().stmt);
   const auto is_known = [&](const Expr& extent) {
     return !reads_memory(extent) &&
            std::ranges::all_of(variables_in(extent), [&](const Var& var) { return contains(outer, var); });
   };
-  Expr holds = is_known(has_terms(block)) ? has_terms(block) : make_bool(false);
+  Expr holds = has_terms(block);
+  Stmt at_each_point;
+  if (!is_known(holds)) {
+    at_each_point =
+        SpatialNest(path, reducing, mixed, facts).where_empty(block, Assert{make_bool(false), message});
+    holds = make_bool(true);
+    for (const Level& level : path) {
+      const auto* loop = level.stmt.as<For>();
+      if (loop && mixed.contains(loop->var) && is_known(loop->extent))
+        holds = logical_and(holds, loop->extent > 0);
+    }
+  }
   for (const BlockAxis& axis : block.axes) {
     if (axis.kind != AxisKind::Reduce && is_known(axis.extent)) holds = logical_or(holds, axis.extent <= 0);
   }
-  return Assert{holds, escape_braces(fmt::format("the reduction in {:?} has no terms, and cannot give its "
-                                                 "init's value, since {}",
-                                                 block.name, reason))};
+  return seq({facts.can_prove(holds) ? Stmt() : Assert{holds, message}, at_each_point});
 }
 
 class Rewriter {
@@ -188,23 +201,25 @@ class Rewriter {
     for (size_t n = 0; n < start; ++n) {
       if (const auto* loop = path_[n].stmt.as<For>()) facts.bind(loop->var, loop->extent);
     }
-    Stmt init = SpatialNest(inner, reducing, facts).around_init(block);
+    const NodeSet<Var> spatial = variables_moving(path_, false);
+    NodeSet<Var> mixed;
+    for (const Level& level : inner) {
+      const auto* loop = level.stmt.as<For>();
+      if (loop && reducing.contains(loop->var) && spatial.contains(loop->var)) mixed.insert(loop->var);
+    }
+    Stmt init = mixed.empty()
+                    ? SpatialNest(inner, reducing, mixed, facts).where_empty(block, block.init)
+                    : refusal(inner, reducing, mixed, facts,
+                              "one of its loops moves a spatial axis too; do not fuse the two kinds");
     if (!init) return;
 
-    const NodeSet<Var> spatial = variables_moving(path_, false);
-    const auto is_mixed = [&](const Level& level) {
-      const auto* loop = level.stmt.as<For>();
-      return loop && reducing.contains(loop->var) && spatial.contains(loop->var);
-    };
     std::vector<Buffer> made_inside = buffers_written(inner.front().stmt);
     const std::vector<Buffer> own = buffers_written(block);
     std::erase_if(made_inside, [&](const Buffer& buffer) { return contains(own, buffer); });
     const auto is_made_inside = [&](const Buffer& buffer) { return contains(made_inside, buffer); };
-    if (std::ranges::any_of(inner, is_mixed)) {
-      init = refusal(inner, "one of its loops moves a spatial axis too; do not fuse the two kinds");
-    } else if (std::ranges::any_of(buffers_read(init), is_made_inside)) {
-      init = refusal(inner, "that reads what is computed inside its loops; compute it further out");
-    }
+    if (mixed.empty() && std::ranges::any_of(buffers_read(init), is_made_inside))
+      init = refusal(inner, reducing, mixed, facts,
+                     "that reads what is computed inside its loops; compute it further out");
     path_[start].before.push_back(rewrite_bottom_up(init, [](const Stmt& stmt) -> Stmt {
       if (!stmt.as<Block>()) return stmt;
       Block copy = *stmt.as<Block>();

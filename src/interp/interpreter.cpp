@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+
 #include "arith/empty_reductions.h"
 #include "interp/access.h"
 #include "interp/calls.h"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "arith/analyzer.h"
 #include "graph/pattern.h"
 #include "ops/programs.h"
 
@@ -12,6 +13,7 @@ namespace {
 constexpr int64_t kShort = 16;
 /// A long line is cut into runs of this many, which a GPU's threads take at once.
 constexpr int64_t kRun = 512;
+constexpr int kLevels = 2;
 /// The most lines that go side by side.
 constexpr int64_t kLanes = 32;
 constexpr int64_t kThreads = 32;
@@ -61,6 +63,14 @@ Tensor walk_runs(BinaryOp combiner, const Tensor& x, int64_t axis, const Expr& l
                  });
 }
 
+/// The runs' totals are a line too, which is cut again, so that rounding errors do not pile up.
+Tensor walk_lines(BinaryOp combiner, const Tensor& x, int64_t axis, int levels) {
+  if (levels == 0 || can_prove(x.dim(axis) <= kRun))
+    return walk_runs(combiner, x, axis, max(x.dim(axis), 1), {}, false);
+  const Tensor totals = walk_runs(combiner, x, axis, kRun, {}, true);
+  return walk_runs(combiner, x, axis, kRun, walk_lines(combiner, totals, axis, levels - 1), false);
+}
+
 template <BinaryOp kCombiner>
 Tensor cumulative(const Tensor& x, int64_t axis) {
   require_number(x);
@@ -74,12 +84,7 @@ Tensor cumulative(const Tensor& x, int64_t axis) {
     };
     return cast_to(x.dtype(), compute(x.shape(), element, "running_total"));
   }
-  Tensor earlier;
-  if (size > kRun) {
-    const Tensor totals = walk_runs(kCombiner, x, axis, kRun, {}, true);
-    earlier = walk_runs(kCombiner, totals, axis, max(totals.dim(axis), 1), {}, false);
-  }
-  return walk_runs(kCombiner, x, axis, kRun, earlier, false);
+  return walk_lines(kCombiner, x, axis, kLevels);
 }
 
 }  // namespace

@@ -115,8 +115,8 @@ def test_regions_take_as_many_samples_as_their_sizes_ask(mode):
     b = Builder()
     x, regions = b.input(1, 19, 9, 11), b.input(1, 4, dims=["n", 4])
     model = b.model(b.RoiAlign(x, regions, b.given([0], ["n"]), mode=mode, output_height=2, output_width=3))
-    boxes = [[[1, 1, 2, 2]], [[0, 0, 11, 9], [2, 3, 4, 8], [4, 4, 4, 4], [-9, 2, 3, 30]]]
-    check_each(model, feeds(b, x1=boxes, x2=[[0], [0] * 4]))
+    boxes = [[[1, 1, 2, 2]], [[0, 0, 11, 9], [2, 3, 4, 8], [4, 4, 4, 4], [-9, 2, 3, 30]], np.zeros((0, 4))]
+    check_each(model, feeds(b, x1=boxes, x2=[[0], [0] * 4, []]))
 
 
 def test_targets_of_reshape_expand_tile_and_range():

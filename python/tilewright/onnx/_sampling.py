@@ -146,9 +146,8 @@ def roi_align(n: Node) -> Value:
         start, end = (n.along(n.pick(corners, 1, side + 1 - d), 1, 4) for side in (0, 2))
         step = (end - start if is_centred else n.op("maximum", end - start, 1)) / bins
         grid = n.constant(ratio, x.dtype) if ratio > 0 else n.op("maximum", n.op("ceil", step), 0)
-        most = n.read(
-            n.cast(n.op("maximum", n.reduce("max", grid, range(grid.rank)), 1), "int64"), sizes=True
-        )[0]
+        grids = n.op("pad", n.reshape(grid, [product(grid.shape)]), 1, before=[0], after=[1])  # Never empty.
+        most = n.read(n.cast(n.reduce("max", grids, [0]), "int64"), sizes=True)[0]
         samples = n.along(n.arange(most, x.dtype), 0, 4)
         # A region with fewer samples repeats its last, which changes no maximum.
         offsets = (n.op("minimum", samples, grid - 1) + 0.5) * step / grid

@@ -13,7 +13,7 @@ def indented(lines):
 
 
 class Writer:
-    """Stages over matrices of `rows` by `columns`, and vectors of each length. Integers wrap, so are exact."""
+    """Stages over matrices of `rows` by `columns`, and vectors of each length, in integers that wrap."""
 
     def __init__(self, rng):
         self.rng = rng
@@ -59,10 +59,12 @@ class Writer:
         a = self.element(self.rarely(newest, *self.shapes, share=0.3), axes, 0.25)
         b = self.element(self.rng.choice([*self.shapes]), axes, 0.25)
         guarded = f"T.if_then_else({self.condition([*axes])}, {a}, 7)"
-        return self.rng.choice([f"{a} + 1", f"{a} * 3", f"{a} - {b}", f"{a} * {b} + {[*axes][0]}", guarded])
+        return self.rng.choice(
+            [f"{a} + 1", f"{a} * 3", f"{a} - {b}", f"{a} * {b} + {next(iter(axes))}", guarded]
+        )
 
     def loop(self, size, outer):
-        """A variable, its extent, the value that it gives an axis of `size`, and the guards which that needs."""
+        """A variable, its extent, the value that it gives an axis of `size`, and the guards for that."""
         i = self.name("i")
         triangles = [(f"T.min({outer[-1]}{more}, {size})", i, []) for more in ("", " + 1") if outer]
         return i, *self.rarely(

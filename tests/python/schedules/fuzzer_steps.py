@@ -58,8 +58,8 @@ class BlockSteps:
         for written in node.writes:
             if written.buffer not in self.result().buffer_map.values() and written.region:
                 layout = self.layout(len(written.region))
-                steps["transform_layout"] = lambda to=layout: sch.transform_layout(
-                    block, ("write", 0), to, rng.choice([None, 0])
+                steps["transform_layout"] = lambda to=layout, buffer=written.buffer: sch.transform_layout(
+                    block, buffer, to, rng.choice([None, 0])
                 )
         for name, others in (("compute_at", sch.get_consumers), ("reverse_compute_at", sch.get_producers)):
             if places := [loop for other in others(block) for loop in sch.get_loops(other)]:

@@ -148,6 +148,27 @@ def test_loops_that_cannot_run_the_init_fail(schedule, target):
         call(kernel, whole_numbers(3, 0), np.zeros(3, "float32"))
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_fused_loops_over_ragged_rows_fail_only_for_an_empty_row(target):
+    @T.prim_func
+    def count(L: T.Buffer((4,), "int32"), Y: T.Buffer((4,), "int32")):
+        for i, k in T.grid(4, 4):
+            with T.block("Y"):
+                vi = T.axis.spatial(4, i)
+                vk = T.axis.reduce(L[i], k)
+                T.where(k < L[i])
+                with T.init():
+                    Y[vi] = 0
+                Y[vi] = Y[vi] + vk + 1
+
+    sch = tir.Schedule(count)
+    sch.split(sch.fuse(*sch.get_loops("Y")), [None, 3])
+    kernel = tw.build(sch.mod, target=target)
+    np.testing.assert_array_equal(call(kernel, np.int32([1, 4, 2, 3]), np.int32([9] * 4))[1], [1, 10, 3, 6])
+    with pytest.raises(tw.Error, match='the reduction in "Y" has no terms'):
+        call(kernel, np.int32([1, 4, 0, 3]), np.int32([9] * 4))
+
+
 def test_an_extent_that_is_surely_positive_costs_nothing():
     def stores(extent):
         x = te.placeholder((te.var("n"),), name="X")
