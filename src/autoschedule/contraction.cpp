@@ -17,6 +17,7 @@
 #include "autoschedule/tile.h"
 #include "ir/byte_dot.h"
 #include "ir/equality.h"
+#include "ir/short_dot.h"
 #include "ir/visit.h"
 #include "support/integer.h"
 
@@ -176,6 +177,7 @@ class Contraction {
     const Target& target = *kernel_.target;
     const Expr term = as_computation(kernel_.sch.get(block_))->term;
     if (!target.is_arm()) {
+      if (target.is_x86() && as_short_dot(term)) return {Product::ShortPairs, 1};
       const auto dot = as_byte_dot(term);
       if (!dot || !target.is_x86() || target.has("avx512vnni") || target.has("avxvnni"))
         return {Product::Plain, 1};
@@ -413,10 +415,13 @@ std::vector<Expr> operands_of(const Block& block) {
   const auto computation = as_computation(block);
   const auto* product =
       computation && computation->op == BinaryOp::Add ? computation->term.as<Binary>() : nullptr;
-  const auto dot = product ? as_byte_dot(computation->term) : std::nullopt;
-  if (!dot && (!product || product->op != BinaryOp::Mul)) return {};
-  const std::vector<Expr> a = loads_in(dot ? dot->a : product->a);
-  const std::vector<Expr> b = loads_in(dot ? dot->b : product->b);
+  if (!product) return {};
+  auto factors = as_short_dot(computation->term);
+  if (const auto dot = as_byte_dot(computation->term)) factors.emplace(dot->a, dot->b);
+  if (product->op == BinaryOp::Mul) factors.emplace(product->a, product->b);
+  if (!factors) return {};
+  const std::vector<Expr> a = loads_in(factors->first);
+  const std::vector<Expr> b = loads_in(factors->second);
   if (a.size() != 1 || b.size() != 1) return {};
   return {a[0], b[0]};
 }

@@ -6,6 +6,7 @@
 #include "ir/byte_dot.h"
 #include "ir/equality.h"
 #include "ir/fixed_point.h"
+#include "ir/short_dot.h"
 #include "ir/visit.h"
 #include "lower/gpu/lower.h"
 #include "support/error.h"
@@ -124,6 +125,7 @@ int64_t cost_of(const Expr& value) {
   if (value.dtype().is_index()) return 0;
   if (value.as<Load>()) return 1;
   if (const auto dot = as_byte_dot(value)) return 1 + cost_of(dot->a) + cost_of(dot->b);
+  if (const auto dot = as_short_dot(value)) return 1 + cost_of(dot->first) + cost_of(dot->second);
   if (!reads_memory(value)) return 0;  // Tests of bounds, which lowering takes out of the inner loops.
   int64_t cost = 1;
   if (const auto* call = value.as<Call>())

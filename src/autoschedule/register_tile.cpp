@@ -60,7 +60,8 @@ int64_t row_limit(const ProductShape& shape) {
 int64_t rows_that_fit(int64_t vectors, const ProductShape& shape, const Target& target) {
   if (shape.product == Product::BytePairs) return (target.vector_registers - 4) / vectors - 1;
   if (shape.product == Product::ByteHalves) return (target.vector_registers - 4) / vectors - 2;
-  if (!target.is_arm()) return (target.vector_registers - (target.has_fma ? 1 : 2)) / vectors - 1;
+  const bool is_fused = target.has_fma && shape.product != Product::ShortPairs;
+  if (!target.is_arm()) return (target.vector_registers - (is_fused ? 1 : 2)) / vectors - 1;
   const int64_t for_b = shape.product == Product::Plain ? vectors : 2 * vectors;
   // The old and new sums of the last vector are then blended.
   const bool has_idle_lanes = !shape.has_known_columns || shape.columns % shape.lanes != 0;

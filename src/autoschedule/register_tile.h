@@ -16,6 +16,7 @@ enum class Product : uint8_t {
   ByteMatrices,  ///< Arm's `smmla`, which takes rows and steps in pairs, and so two registers a vector of B.
   BytePairs,     ///< x86 with no VNNI: three instructions that may saturate.
   ByteHalves,    ///< Or four that cannot, on the even and the odd bytes, which take a register each.
+  ShortPairs,    ///< Or two for half as many, which were widened before.
 };
 
 /// C[rows, columns] += A[rows, depth] * B[depth, columns], with the lanes along the columns.

@@ -123,7 +123,7 @@ Graph simplify_graph(const Graph& source, const Target& target, const CompileOpt
   };
   Graph graph = merge_common_subexpressions(source);
   if (options.weight_bits.first != 0) graph = quantize_weights(graph, options.weight_bits, derived, run);
-  graph = use_integer_kernels(graph, target, run);
+  graph = use_integer_kernels(graph, target, options.winograd, run);
   graph = sink_transposes(graph);
   graph = merge_rows(graph);
   graph = simplify_operators(graph);

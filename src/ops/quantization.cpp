@@ -1,5 +1,6 @@
 // Integers that stand for the reals (q - zero) * scale.
 #include "ir/byte_dot.h"
+#include "ir/short_dot.h"
 #include "ops/bits.h"
 #include "ops/products.h"
 
@@ -122,15 +123,30 @@ Tensor pack_bytes(const Tensor& x, int64_t axis) {
   return compute(with(x.shape(), axis, ceil_div(x.dim(axis), 4)), element, "pack_bytes");
 }
 
+/// The same for each two numbers, as int16.
+Tensor pack_shorts(const Tensor& x, int64_t axis) {
+  require_integers(x, 16);
+  axis = normal_axis(axis, x.rank());
+  const bool is_whole = const_int(x.dim(axis)).value_or(1) % 2 == 0;
+  const auto element = [&](const Index& i) {
+    const Expr low = cast(kInt32, cast(kUInt16, x(with(i, axis, i[axis] * 2))));
+    const Expr high = binary(BinaryOp::Shl, cast(kInt32, x(with(i, axis, i[axis] * 2 + 1))), 16);
+    return binary(BinaryOp::Or, low,
+                  is_whole ? high : if_then_else(i[axis] * 2 + 1 < x.dim(axis), high, make_int(kInt32, 0)));
+  };
+  return compute(with(x.shape(), axis, ceil_div(x.dim(axis), 2)), element, "pack_shorts");
+}
+
 void require_words(const Tensor& a, const Tensor& b) {
-  require(a.dtype() == kInt32 && b.dtype() == kInt32, "needs words of four bytes, got {} and {}", a.dtype(),
+  require(a.dtype() == kInt32 && b.dtype() == kInt32, "needs words of 32 bits, got {} and {}", a.dtype(),
           b.dtype());
 }
 
-/// The functions of ir/byte_dot.h, by name.
+/// The functions of ir/byte_dot.h and ir/short_dot.h, by name.
 Multiply dot_named(const std::string& name) {
+  if (name == "short") return short_dot;
   require(name == "mixed" || name == "signed" || name == "saturating",
-          "the dot products are mixed, signed and saturating, got {:?}", name);
+          "the dot products are mixed, signed, saturating and short, got {:?}", name);
   return name == "mixed" ? byte_dot : name == "signed" ? signed_byte_dot : saturating_byte_dot;
 }
 
@@ -186,6 +202,7 @@ void add_quantization(OperatorRegistry& registry) {
   registry.add("integer_matmul", integer_matmul);
   registry.add("integer_conv", integer_conv, {"strides", "dilations", "pads", "groups"});
   registry.add("pack_bytes", pack_bytes, {"axis"});
+  registry.add("pack_shorts", pack_shorts, {"axis"});
   registry.add("byte_matmul", byte_matmul, {"dot"});
   registry.add("byte_conv", byte_conv, {"strides", "dilations", "pads", "groups", "dot"});
   registry.add("matmul_by_levels", matmul_by_levels, {"bits", "block"});

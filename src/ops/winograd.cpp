@@ -6,6 +6,7 @@
 // the channels, that is (m + 2)^2 matrix products, with (m + 2)^2 multiplications a tile in place of 9 m^2.
 #include <cmath>
 
+#include "ir/short_dot.h"
 #include "ops/common.h"
 
 namespace tw {
@@ -66,7 +67,9 @@ Expr times(const Matrix& matrix, const Expr& row, FunctionRef<Expr(int64_t)> ent
       const double factor = matrix[r][column];
       if (factor == 0) continue;
       const Expr value = entry(static_cast<int64_t>(column));
-      const Expr term = factor == 1 ? value : value * factor;
+      const Expr term = factor == 1                ? value
+                        : value.dtype().is_float() ? value * factor
+                                                   : value * std::llround(factor);
       total = total ? total + term : term;
     }
     chosen = chosen ? if_then_else(row == r, total, chosen) : total;
@@ -83,23 +86,26 @@ Tensor transformed(const Matrix& matrix, const Tensor& x, int64_t axis, std::str
 }
 
 /// From (output channels, input channels, 3, 3) to (tile + 2, tile + 2, input channels, output channels),
-/// with one rounding.
+/// with one rounding. Bytes take a tile of 2, and give int16s that are four times as large, and so whole.
 Tensor winograd_weights(const Tensor& weight, int64_t tile) {
-  require_float(weight);
+  const bool has_bytes = weight.dtype() == kInt8 && tile == 2;
+  if (!has_bytes) require_float(weight);
   require(weight.rank() == 4 && is_const(weight.dim(2), kTaps) && is_const(weight.dim(3), kTaps),
           "needs 3x3 weights, got {}", weight.shape());
   const Matrix g = Transforms(tile).weights;
   const Tensor taps = compute(
       {kTaps, kTaps, weight.dim(1), weight.dim(0)},
-      [&](const Index& i) { return cast(kFloat64, weight(i[3], i[2], i[0], i[1])); }, "taps");
-  return cast_to(weight.dtype(), transformed(g, transformed(g, taps, 0, "columns"), 1, "rows"));
+      [&](const Index& i) { return cast(kFloat64, weight(i[3], i[2], i[0], i[1])) * (has_bytes ? 4 : 1); },
+      "taps");
+  return cast_to(has_bytes ? kInt16 : weight.dtype(),
+                 transformed(g, transformed(g, taps, 0, "columns"), 1, "rows"));
 }
 
 /// A convolution with strides and dilations of 1 and one group, given what `winograd_weights` makes of its
-/// weights.
-Tensor winograd_conv(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
-                     const Shape& pads) {
-  require_float(x);
+/// weights. `finish` gets each result and its channel.
+Tensor by_tiles(const Tensor& x, const Tensor& weight, const Expr& fill, const Shape& pads,
+                FunctionRef<Expr(const Expr&, const Expr&)> finish) {
+  const bool has_words = x.dtype() == kInt32;
   require_same_dtype(x, weight);
   require(x.rank() == 4 && weight.rank() == 4 && pads.size() == 4,
           "needs an image with two spatial axes, got {}", x.shape());
@@ -115,15 +121,22 @@ Tensor winograd_conv(const Tensor& x, const Tensor& weight, const std::optional<
   const auto under_tile = [&](const Index& i) {
     const Expr h = i[3] * tile + i[0] - pads[0];
     const Expr w = i[4] * tile + i[1] - pads[1];
-    return if_then_else(h >= 0 && h < x.dim(2) && w >= 0 && w < x.dim(3), x(i[2], i[5], h, w), 0);
+    return if_then_else(h >= 0 && h < x.dim(2) && w >= 0 && w < x.dim(3), x(i[2], i[5], h, w), fill);
   };
   const Tensor patches = compute(tiles, under_tile, "patches");
-  const Tensor image =
-      transformed(transforms.image, transformed(transforms.image, patches, 0, "columns"), 1, "image");
+  const Tensor columns = transformed(transforms.image, patches, 0, "columns");
+  const auto in_image = [&](const Index& i) {
+    const Expr value = times(transforms.image, i[1], [&](int64_t n) { return columns(with(i, 1, n)); });
+    // Words were added whole, so a negative low half has borrowed from the high one. This pays that back.
+    return has_words ? binary(BinaryOp::Xor, value + 0x8000, 0x8000) : value;
+  };
+  const Tensor image = compute(tiles, in_image, "image");
 
   const Axis ic = reduce_axis(x.dim(1), "ic");
   const auto product = [&](const Index& i) {
-    return sum(ic, image(with_last(i, ic)) * weight(i[0], i[1], ic, i[5]));
+    const Expr a = image(with_last(i, ic));
+    const Expr b = weight(i[0], i[1], ic, i[5]);
+    return sum(ic, has_words ? short_dot(a, b) : a * b);
   };
   const Tensor products =
       compute(with_last(tiles, weight.dim(3)), product, "products", {"a", "b", "n", "th", "tw", "c"});
@@ -131,10 +144,26 @@ Tensor winograd_conv(const Tensor& x, const Tensor& weight, const std::optional<
   const Tensor rows = transformed(transforms.results, products, 0, "rows");
   const auto element = [&](const Index& i) {
     const auto entry = [&](int64_t b) { return rows(i[2] % tile, b, i[0], i[2] / tile, i[3] / tile, i[1]); };
-    const Expr value = times(transforms.results, i[3] % tile, entry);
-    return bias ? value + (*bias)(i[1]) : value;
+    return finish(times(transforms.results, i[3] % tile, entry), i[1]);
   };
   return compute({x.dim(0), weight.dim(3), height, width}, element, "conv", {"n", "c", "h", "w"});
+}
+
+Tensor winograd_conv(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+                     const Shape& pads) {
+  require_float(x);
+  return by_tiles(x, weight, make_float(x.dtype(), 0), pads, [&](const Expr& value, const Expr& channel) {
+    return bias ? value + (*bias)(channel) : value;
+  });
+}
+
+/// Of bytes, which `pack_shorts` has put in words along the input channels. Those of the image, and of the
+/// word `fill` that pads it, are unsigned. It is exact if four times each result fits in an int32.
+Tensor winograd_byte_conv(const Tensor& x, const Tensor& weight, const Tensor& fill, const Shape& pads) {
+  require(x.dtype() == kInt32 && fill.dtype() == kInt32 && fill.rank() == 0,
+          "needs words, and one that pads them");
+  return by_tiles(x, weight, fill(), pads,
+                  [](const Expr& value, const Expr&) { return binary(BinaryOp::Shr, value, 2); });
 }
 
 }  // namespace
@@ -142,6 +171,7 @@ Tensor winograd_conv(const Tensor& x, const Tensor& weight, const std::optional<
 void add_winograd(OperatorRegistry& registry) {
   registry.add("winograd_weights", winograd_weights, {"tile"});
   registry.add("winograd_conv", winograd_conv, {"pads"});
+  registry.add("winograd_byte_conv", winograd_byte_conv, {"pads"});
 }
 
 }  // namespace tw

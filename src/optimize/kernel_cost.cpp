@@ -5,6 +5,7 @@
 #include "arith/analyzer.h"
 #include "graph/pattern.h"
 #include "ir/byte_dot.h"
+#include "ir/short_dot.h"
 
 namespace tw {
 namespace {
@@ -22,6 +23,12 @@ struct Count {
       factors = kInt8;
       add(dot->a);
       return add(dot->b);
+    }
+    if (const auto dot = as_short_dot(e)) {
+      integers += 3;
+      factors = kInt8;  // It stands in for their product, and has the same limit.
+      add(dot->first);
+      return add(dot->second);
     }
     const auto* binary = e.as<Binary>();
     if (binary || e.as<Call>()) (e.dtype().is_float() ? flops : integers) += reads_memory(e) ? 1 : 0;

@@ -25,7 +25,9 @@ using GraphRunner =
 ///   conv(dequantize(x), dequantize(w))  =>  (byte_conv(x, w) - zero * sum(w)) * scales, and matmul alike
 ///   matmul(x, dequantize(w))            =>  matmul_by_levels(x, w), whose weights stay small
 ///   quantize(max_pool(dequantize(x)))   =>  max_pool(x)
-Graph use_integer_kernels(const Graph& graph, const Target& target, GraphRunner run);
+///
+/// `winograd` allows that method where the bytes must be widened anyway.
+Graph use_integer_kernels(const Graph& graph, const Target& target, bool winograd, GraphRunner run);
 
 /// The most bits that weights may have in the target's fastest exact products of bytes: 7 or 8.
 int64_t fastest_weight_bits(const Target& target);

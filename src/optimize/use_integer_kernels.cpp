@@ -2,10 +2,12 @@
 #include <array>
 #include <span>
 
+#include "autoschedule/kernel.h"
 #include "graph/pattern.h"
 #include "optimize/dsp_passes.h"
 #include "optimize/passes.h"
 #include "optimize/rewriter.h"
+#include "optimize/use_winograd.h"
 
 namespace tw {
 namespace {
@@ -14,6 +16,9 @@ using Replacement = std::optional<ValueId>;
 
 /// So many products of two differences of bytes surely fit in an int32.
 constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
+
+/// With fewer, a product waits for its weights, and had better not double their size.
+constexpr int64_t kRowsToRepayWidening = 16;
 
 /// What a `dequantize` of bytes reads.
 struct Quantized {
@@ -177,24 +182,30 @@ struct Operand {
     const auto elements = out.graph.elements(zero);
     return elements && std::ranges::all_of(*elements, [](const Expr& e) { return is_const(e, 0); });
   }
-  ValueId packed(Rewriter& out, int64_t axis) const {
-    return out.call("pack_bytes", {bytes}, {{"axis", Expr(axis)}});
+  ValueId packed(Rewriter& out, int64_t axis, const std::string& dot) const {
+    return out.call(dot == "short" ? "pack_shorts" : "pack_bytes", {bytes}, {{"axis", Expr(axis)}});
   }
   ValueId sums(Rewriter& out, const Shape& axes) const {
     return out.call("sum", {out.cast(bytes, kInt32)}, {{"axes", axes}, {"keep_dims", Expr(1)}});
   }
 };
 
-/// Which dot product multiplies by `weights`. Without VNNI the exact one takes x86 a third longer than the
-/// one that saturates, which is exact too if the weights have only 7 bits.
-std::string dot_for(const Rewriter& out, ValueId weights, const Target& target) {
-  if (target.is_arm()) return "signed";
+bool has_seven_bits(const Rewriter& out, ValueId weights) {
   while (out[weights].pattern == Pattern::View) weights = out[weights].inputs[0];
   const Binding& stored = out[weights];
-  if (fastest_weight_bits(target) == 8 || !stored.is_constant() || stored.dtype() != kInt8) return "mixed";
+  if (!stored.is_constant() || stored.dtype() != kInt8) return false;
   const std::span levels(static_cast<const int8_t*>(stored.data.get()), *stored.size());
-  return std::ranges::all_of(levels, [](int8_t level) { return std::abs(level) <= 64; }) ? "saturating"
-                                                                                         : "mixed";
+  return std::ranges::all_of(levels, [](int8_t level) { return std::abs(level) <= 64; });
+}
+
+/// Which dot product multiplies so many `rows` by `weights`. Without VNNI, x86 is fastest with the one that
+/// saturates, which is exact if the weights have only 7 bits. Otherwise it must widen the bytes: beforehand,
+/// or else again in each tile.
+std::string dot_for(const Rewriter& out, const Expr& rows, ValueId weights, const Target& target) {
+  if (target.is_arm()) return "signed";
+  if (fastest_weight_bits(target) == 8) return "mixed";
+  if (has_seven_bits(out, weights)) return "saturating";
+  return estimate(rows) >= kRowsToRepayWidening ? "short" : "mixed";
 }
 
 ValueId subtract_product(Rewriter& out, ValueId total, ValueId a, ValueId b) {
@@ -214,16 +225,16 @@ Replacement byte_matmul(Rewriter& out, const Binding& matmul, const Target& targ
                                ? 0
                                : out.call("sum", {out.call("subtract", {out.cast(a.bytes, kInt32), a.zero})},
                                           {{"axes", Shape{-1}}, {"keep_dims", Expr(1)}});
-  const std::vector<ValueId> words{a.packed(out, -1), b.packed(out, -2)};
-  const ValueId products = is_reversed
-                               ? out.call("reversed_byte_matmul", words)
-                               : out.call("byte_matmul", words, {{"dot", dot_for(out, b.bytes, target)}});
+  const std::string dot = dot_for(out, element_count(with_last(matmul.shape(), 1)), b.bytes, target);
+  const std::vector<ValueId> words{a.packed(out, -1, dot), b.packed(out, -2, dot)};
+  const ValueId products =
+      is_reversed ? out.call("reversed_byte_matmul", words) : out.call("byte_matmul", words, {{"dot", dot}});
   const ValueId total = subtract_product(out, products, a.zero, column_sums);
   return b.is_centred(out) ? total : subtract_product(out, total, b.zero, row_sums);
 }
 
 /// The same, where sum(a - za) is a convolution with weights of 1.
-Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target) {
+Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target, bool winograd) {
   const bool is_signed = target.is_arm();
   const Operand x(out, conv.inputs[0], conv.inputs[2], is_signed ? kInt8 : kUInt8);
   const Operand weight(out, conv.inputs[1], conv.inputs[3], kInt8);
@@ -233,15 +244,20 @@ Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target) 
   const int64_t rank = conv.result.rank() - 1;
   Shape taps;
   for (int64_t d = 1; d <= rank; ++d) taps.emplace_back(d);
-  const ValueId image = x.packed(out, 1);
+  const std::string dot = dot_for(out, element_count(with(conv.shape(), 1, 1)), weight.bytes, target);
+  const ValueId image = x.packed(out, 1, dot);
   const ValueId zero_bits = is_signed ? out.cast(out.cast(x.zero, kUInt8), kInt32) : x.zero;
-  const ValueId fill = out.call("multiply", {zero_bits, out.scalar(kInt32, 0x01010101)});
+  const ValueId fill =
+      out.call("multiply", {zero_bits, out.scalar(kInt32, dot == "short" ? 0x00010001 : 0x01010101)});
   auto attributes = conv.attributes;
-  attributes["dot"] = dot_for(out, weight.bytes, target);
+  attributes["dot"] = dot;
   const auto convolve = [&](const Operand& filter) {
     const ValueId sums = as_leading_axis(out, filter.sums(out, taps), rank);
-    return subtract_product(out, out.call("byte_conv", {image, filter.packed(out, 1), fill}, attributes),
-                            x.zero, sums);
+    const bool may_transform = winograd && fastest_weight_bits(target) < 8 && filter.bytes == weight.bytes;
+    auto products =
+        may_transform ? winograd_of_bytes(out, conv, x.bytes, x.zero, filter.bytes, target) : std::nullopt;
+    if (!products) products = out.call("byte_conv", {image, filter.packed(out, 1, dot), fill}, attributes);
+    return subtract_product(out, *products, x.zero, sums);
   };
   if (weight.is_centred(out)) return convolve(weight);
   Operand ones = weight;
@@ -257,7 +273,7 @@ int64_t fastest_weight_bits(const Target& target) {
   return target.kind == TargetKind::Llvm && target.has("ssse3") && !has_vnni ? 7 : 8;
 }
 
-Graph use_integer_kernels(const Graph& graph, const Target& target, GraphRunner run) {
+Graph use_integer_kernels(const Graph& graph, const Target& target, bool winograd, GraphRunner run) {
   const auto is_quantized = [](const Binding& b) {
     return b.op == "dequantize" || b.op.starts_with("integer_") || b.op.starts_with("coarse_");
   };
@@ -274,7 +290,7 @@ Graph use_integer_kernels(const Graph& graph, const Target& target, GraphRunner 
     integers = use_nibble_products(use_fixed_point(fold_constants(integers, run), target), target);
   return merge_common_subexpressions(
       Rewriter::run(integers, [&](Rewriter& out, const Binding& binding, ValueId) -> Replacement {
-        if (binding.op == "integer_conv") return byte_conv(out, binding, target);
+        if (binding.op == "integer_conv") return byte_conv(out, binding, target, winograd);
         return binding.op == "integer_matmul" ? byte_matmul(out, binding, target) : std::nullopt;
       }));
 }

@@ -1,10 +1,11 @@
+#include "optimize/use_winograd.h"
+
 #include <algorithm>
 #include <cmath>
 #include <span>
 
 #include "autoschedule/strips.h"
 #include "optimize/passes.h"
-#include "optimize/rewriter.h"
 #include "support/integer.h"
 
 namespace tw {
@@ -22,7 +23,7 @@ constexpr double kMaxWorkspaceBytes = 16 << 20;
 constexpr double kLeastGain = 1.15;
 
 bool is_candidate(const Rewriter& out, const Binding& conv) {
-  if (conv.op != "conv" || conv.dtype() != kFloat32 || conv.result.rank() != 4) return false;
+  if (conv.result.rank() != 4) return false;
   const Binding& weight = out[conv.inputs[1]];
   // The lanes of the products lie along the result's channels.
   return weight.is_constant() && !is_const(weight.shape()[0], 1) && is_const(weight.shape()[2], 3) &&
@@ -31,11 +32,12 @@ bool is_candidate(const Rewriter& out, const Binding& conv) {
          const_int(conv.shape()[2]) && const_int(conv.shape()[3]);
 }
 
-/// The tile that is fastest, or 0 for the direct method.
+/// The tile that is fastest, or 0 for the direct method. A word of two widened bytes costs what a float does.
 int64_t choose_tile(const Binding& conv, const Binding& weight, const Target& target) {
+  const bool has_bytes = weight.dtype() != kFloat32;
   const auto batch = static_cast<double>(const_int(conv.shape()[0]).value_or(1));
   const int64_t outputs = *const_int(weight.shape()[0]);
-  const int64_t inputs = *const_int(weight.shape()[1]);
+  const int64_t inputs = ceil_div(*const_int(weight.shape()[1]), has_bytes ? 2 : 1);
   const int64_t lanes = target.lanes(kFloat32);
   const auto tiles = [&](int64_t size) {
     return batch * static_cast<double>(ceil_div(*const_int(conv.shape()[2]), size) *
@@ -49,6 +51,7 @@ int64_t choose_tile(const Binding& conv, const Binding& weight, const Target& ta
   int64_t best = 0;
   double fewest = 9 * tiles(1) * cycles_per_product / kLeastGain;
   for (const int64_t tile : {2, 4}) {
+    if (has_bytes && tile > 2) break;
     const auto points = static_cast<double>((tile + 2) * (tile + 2));
     const double workspace = points * tiles(tile) * bytes_per_point;
     const double added_bytes = (points - 9) * static_cast<double>(inputs * outputs * kFloat32.bytes());
@@ -71,8 +74,24 @@ bool is_finite(const Binding& constant) {
 
 }  // namespace
 
+std::optional<ValueId> winograd_of_bytes(Rewriter& out, const Binding& conv, ValueId image, ValueId zero,
+                                         ValueId weight, const Target& target) {
+  constexpr int64_t kMostChannels = INT32_MAX / (4 * 9 * 255 * 128);
+  if (!is_candidate(out, conv) || *const_int(out[weight].shape()[1]) > kMostChannels ||
+      choose_tile(conv, out[weight], target) == 0)
+    return std::nullopt;
+  const auto packed = [&](ValueId value, int64_t axis) {
+    return out.call("pack_shorts", {value}, {{"axis", Expr(axis)}});
+  };
+  const ValueId transformed = out.call("winograd_weights", {weight}, {{"tile", Expr(2)}});
+  const ValueId fill = out.call("multiply", {zero, out.scalar(kInt32, 0x00010001)});
+  return out.call("winograd_byte_conv", {packed(image, 1), packed(transformed, 2), fill},
+                  {{"pads", conv.attributes.at("pads")}});
+}
+
 Graph use_winograd(const Graph& graph, const Target& target) {
   return Rewriter::run(graph, [&](Rewriter& out, const Binding& conv, ValueId) -> std::optional<ValueId> {
+    if (conv.op != "conv" || conv.dtype() != kFloat32) return std::nullopt;
     const int64_t tile = is_candidate(out, conv) ? choose_tile(conv, out[conv.inputs[1]], target) : 0;
     if (tile == 0 || !is_finite(out[conv.inputs[1]])) return std::nullopt;
     std::vector<ValueId> inputs = conv.inputs;

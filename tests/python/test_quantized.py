@@ -10,7 +10,8 @@ from onnx_models import X86_AVX2, Builder, assert_same, check, run_compiled, run
 
 import tilewright as tw
 
-TARGETS = ["cpu", "c", X86_AVX2, "llvm -mcpu=x86-64"] if platform.machine() == "x86_64" else ["cpu", "c"]
+WITHOUT_VNNI = [X86_AVX2, "llvm -mcpu=x86-64-v2"] if platform.machine() == "x86_64" else []
+TARGETS = ["cpu", "c", *WITHOUT_VNNI, *["llvm -mcpu=x86-64"] * bool(WITHOUT_VNNI)]
 BYTE_PAIRS = pytest.mark.parametrize(
     "types", list(itertools.product(["uint8", "int8"], repeat=2)), ids="-".join
 )
@@ -59,7 +60,27 @@ def test_integer_convolutions_pad_with_the_zero_point(types, channels, groups):
         outputs.append(b.ConvInteger(b.given(x), w, b.given(x_zero), w_zero, **window))
         centred = np.float32(w) - w_zero.reshape(-1, 1, 1, 1)
         expected.append(real.Cast(real.Conv(np.float32(x) - x_zero, centred, **window), to=TensorProto.INT32))
-    assert_same(run_compiled(b.model(outputs), b.feed), run_onnxruntime(real.model(expected), {}))
+    for target in ("cpu", *WITHOUT_VNNI):
+        assert_same(run_compiled(b.model(outputs), b.feed, target), run_onnxruntime(real.model(expected), {}))
+
+
+@BYTE_PAIRS
+@pytest.mark.parametrize("target", WITHOUT_VNNI)
+@pytest.mark.parametrize("are_extreme", [False, True])
+def test_winograds_method_is_exact_on_bytes(types, target, are_extreme):
+    b = Builder()
+    x, w = levels(b, types[0], 2, 63, 19, 22), levels(b, types[1], 40, 63, 3, 3)
+    if are_extreme:
+        x, w = (np.where(v % 2, np.iinfo(v.dtype).min, np.iinfo(v.dtype).max).astype(v.dtype) for v in (x, w))
+    x_zero, w_zero = levels(b, types[0]), levels(b, types[1], 40)
+    model = b.model(b.ConvInteger(b.given(x), w, x_zero, w_zero, pads=[1, 2, 0, 1]))
+    padded = np.pad(np.int64(x) - x_zero, [(0, 0), (0, 0), (1, 0), (2, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    expected = np.tensordot(windows, np.int64(w) - w_zero.reshape(-1, 1, 1, 1), [(1, 4, 5), (1, 2, 3)])
+    for winograd in (True, False):
+        executable = tw.compile(model, target, winograd=winograd)
+        assert ("winograd" in kernel_names(executable.report)) == winograd
+        np.testing.assert_array_equal(tw.load(executable).run(b.feed)[0], np.moveaxis(expected, -1, 1))
 
 
 @BYTE_PAIRS

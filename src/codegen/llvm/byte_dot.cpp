@@ -77,6 +77,11 @@ Value emit_byte_dot(Value total, Value a, Value b) {
   return x86_byte_dot(total, in_each_lane(a, total.lanes()), in_each_lane(b, total.lanes()));
 }
 
+Value emit_short_dot(Value total, Value a, Value b) {
+  const auto shorts = [&](Value words) { return as_integers(in_each_lane(words, total.lanes()), 16); };
+  return total + dot_of_shorts(shorts(a), shorts(b));
+}
+
 bool has_pair_sums(const Target& target, int lanes) {
   return has_byte_dot(target, lanes, false) && target.has("ssse3");
 }

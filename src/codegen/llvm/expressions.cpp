@@ -11,6 +11,7 @@
 #include "ir/builders.h"
 #include "ir/byte_dot.h"
 #include "ir/reflect.h"
+#include "ir/short_dot.h"
 #include "ir/visit.h"
 
 namespace tw::codegen {
@@ -241,10 +242,13 @@ Value ExpressionEmitter::emit_lane_test(const Binary& e, Piece piece) {
 }
 
 Value ExpressionEmitter::emit_dot(const Binary& e, Piece piece) {
-  const auto dot = e.op == BinaryOp::Add ? as_byte_dot(e.b) : std::nullopt;
-  if (!dot || !has_byte_dot(builder_.target(), piece.lanes, dot->is_signed)) return {};
+  if (e.op != BinaryOp::Add) return {};
   const auto words = [&](const Expr& operand) { return emit(unbroadcast(operand), piece); };
   const Target& target = builder_.target();
+  if (const auto shorts = as_short_dot(e.b); shorts && has_byte_dot(target, piece.lanes, false))
+    return emit_short_dot(emit(e.a, piece), words(shorts->first), words(shorts->second));
+  const auto dot = as_byte_dot(e.b);
+  if (!dot || !has_byte_dot(target, piece.lanes, dot->is_signed)) return {};
   if (!has_pair_sums(target, piece.lanes) && dot->saturates) return {};
   if (dot->saturates) return emit_pair_sums(emit(e.a, piece), {{words(dot->a), words(dot->b)}});
   if (!has_pair_sums(target, piece.lanes) || has_vnni(target, piece.lanes) || !is_nibbles(dot->a))
