@@ -62,15 +62,17 @@ Tensor rescale(const std::vector<Tensor>& inputs, int64_t after, int64_t lowest,
                DataType dtype) {
   require(inputs.size() >= 3 && inputs.size() % 2 == 1, "needs an offset and pairs, got {} inputs",
           inputs.size());
-  require(dtype.is_integer() && dtype.bits == 8, "gives bytes, not {}", dtype);
+  require((dtype.is_integer() && dtype.bits == 8) || dtype == kFloat32, "gives bytes or float32, not {}",
+          dtype);
   Shape shape;
   for (const Tensor& input : inputs) shape = broadcast_shapes(shape, input.shape());
   const auto element = [&](const Index& i) {
     Expr total = broadcast_load(inputs[0], i);
     for (size_t n = 1; n < inputs.size(); n += 2)
       total = total + cast(kFloat32, broadcast_load(inputs[n], i)) * broadcast_load(inputs[n + 1], i);
-    const Expr rounded = min(max(total, lowest - after), highest - after) + kRounder;
-    return cast(dtype, bits_of(rounded) + after);
+    const Expr clamped = min(max(total, lowest - after), highest - after);
+    return dtype.is_float() ? call(Intrinsic::Round, {clamped}) + after
+                            : cast(dtype, bits_of(clamped + kRounder) + after);
   };
   return compute(shape, element, "rescale");
 }

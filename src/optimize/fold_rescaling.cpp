@@ -53,12 +53,31 @@ std::optional<ValueId> rescaled(Rewriter& out, const Binding& quantize) {
                    {"dtype", to_string(quantize.dtype())}});
 }
 
+/// Levels that go straight into another `rescale`, as before a residual sum, need not become bytes on the
+/// way. Only the earliest such input shares its kernel.
+std::optional<ValueId> with_levels_as_floats(Rewriter& out, const Binding& rescale) {
+  std::vector<ValueId> inputs = rescale.inputs;
+  ValueId* earliest = nullptr;
+  for (ValueId& input : inputs) {
+    if (out[input].op == "rescale" && out.is_sole_use(input) && (!earliest || input < *earliest))
+      earliest = &input;
+  }
+  if (!earliest) return std::nullopt;
+  Attributes attributes = out[*earliest].attributes;
+  attributes["dtype"] = to_string(kFloat32);
+  *earliest = out.call("rescale", out[*earliest].inputs, attributes);
+  return out.call("rescale", inputs, rescale.attributes);
+}
+
 }  // namespace
 
 Graph fold_rescaling(const Graph& graph) {
   if (std::ranges::count(graph.bindings, "quantize", &Binding::op) == 0) return graph;
-  return Rewriter::run(graph, [](Rewriter& out, const Binding& binding, ValueId) {
+  const Graph folded = Rewriter::run(graph, [](Rewriter& out, const Binding& binding, ValueId) {
     return binding.op == "quantize" && binding.size() != 0 ? rescaled(out, binding) : std::nullopt;
+  });
+  return Rewriter::run(folded, [](Rewriter& out, Binding& binding, ValueId) {
+    return binding.op == "rescale" ? with_levels_as_floats(out, binding) : std::nullopt;
   });
 }
 

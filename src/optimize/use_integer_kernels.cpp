@@ -4,6 +4,7 @@
 
 #include "autoschedule/kernel.h"
 #include "graph/pattern.h"
+#include "optimize/byte_weights.h"
 #include "optimize/dsp_passes.h"
 #include "optimize/passes.h"
 #include "optimize/rewriter.h"
@@ -19,6 +20,8 @@ constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
 
 /// With fewer, a product waits for its weights, and had better not double their size.
 constexpr int64_t kRowsToRepayWidening = 16;
+/// Widened bytes take about a third longer than those in pairs.
+constexpr double kMostAddedDepth = 0.2;
 
 /// What a `dequantize` of bytes reads.
 struct Quantized {
@@ -165,10 +168,11 @@ Replacement cancel_round_trip(Rewriter& out, const Binding& quantize) {
 
 /// Bytes as `dtype`, and their zero point as an int32 that keeps their meaning.
 struct Operand {
+  ValueId levels;  ///< As the model has them.
   ValueId bytes;
   ValueId zero;
 
-  Operand(Rewriter& out, ValueId levels, ValueId zero_point, DataType dtype) {
+  Operand(Rewriter& out, ValueId given, ValueId zero_point, DataType dtype) : levels(given) {
     const auto convert = [&](ValueId value) {
       if (out[value].dtype() == dtype) return value;
       return out.call("bitwise_xor",
@@ -182,30 +186,34 @@ struct Operand {
     const auto elements = out.graph.elements(zero);
     return elements && std::ranges::all_of(*elements, [](const Expr& e) { return is_const(e, 0); });
   }
-  ValueId packed(Rewriter& out, int64_t axis, const std::string& dot) const {
-    return out.call(dot == "short" ? "pack_shorts" : "pack_bytes", {bytes}, {{"axis", Expr(axis)}});
-  }
   ValueId sums(Rewriter& out, const Shape& axes) const {
     return out.call("sum", {out.cast(bytes, kInt32)}, {{"axes", axes}, {"keep_dims", Expr(1)}});
   }
 };
 
-bool has_seven_bits(const Rewriter& out, ValueId weights) {
-  while (out[weights].pattern == Pattern::View) weights = out[weights].inputs[0];
-  const Binding& stored = out[weights];
-  if (!stored.is_constant() || stored.dtype() != kInt8) return false;
-  const std::span levels(static_cast<const int8_t*>(stored.data.get()), *stored.size());
-  return std::ranges::all_of(levels, [](int8_t level) { return std::abs(level) <= 64; });
-}
+/// The operands of a product as words, and the dot product that multiplies those.
+struct Words {
+  std::vector<ValueId> operands;
+  std::string dot;
+};
 
-/// Which dot product multiplies so many `rows` by `weights`. Without VNNI, x86 is fastest with the one that
-/// saturates, which is exact if the weights have only 7 bits. Otherwise it must widen the bytes: beforehand,
-/// or else again in each tile.
-std::string dot_for(const Rewriter& out, const Expr& rows, ValueId weights, const Target& target) {
-  if (target.is_arm()) return "signed";
-  if (fastest_weight_bits(target) == 8) return "mixed";
-  if (has_seven_bits(out, weights)) return "saturating";
-  return estimate(rows) >= kRowsToRepayWidening ? "short" : "mixed";
+/// `a` has so many `rows`, and is summed along `a_axis`. `b` is summed along `b_axis`.
+/// Without VNNI, x86 is fastest with the dot product that saturates, if the weights let it be exact.
+/// Otherwise it must widen the bytes: beforehand, or else again in each tile.
+Words words_of(Rewriter& out, const Operand& a, int64_t a_axis, const Expr& rows, const Operand& b,
+               int64_t b_axis, const Target& target) {
+  std::string dot = target.is_arm() ? "signed" : "mixed";
+  if (fastest_weight_bits(target) < 8) {
+    const bool has_groups = !same_size(out[a.bytes].result.dim(a_axis), out[b.bytes].result.dim(b_axis));
+    if (const auto words = words_in_safe_pairs(out, a.bytes, a_axis, out[b.levels], b_axis,
+                                               has_groups ? 0 : kMostAddedDepth))
+      return {*words, "saturating"};
+    if (estimate(rows) >= kRowsToRepayWidening) dot = "short";
+  }
+  const auto packed = [&](const Operand& x, int64_t axis) {
+    return out.call(dot == "short" ? "pack_shorts" : "pack_bytes", {x.bytes}, {{"axis", Expr(axis)}});
+  };
+  return {{packed(a, a_axis), packed(b, b_axis)}, dot};
 }
 
 ValueId subtract_product(Rewriter& out, ValueId total, ValueId a, ValueId b) {
@@ -225,8 +233,9 @@ Replacement byte_matmul(Rewriter& out, const Binding& matmul, const Target& targ
                                ? 0
                                : out.call("sum", {out.call("subtract", {out.cast(a.bytes, kInt32), a.zero})},
                                           {{"axes", Shape{-1}}, {"keep_dims", Expr(1)}});
-  const std::string dot = dot_for(out, element_count(with_last(matmul.shape(), 1)), b.bytes, target);
-  const std::vector<ValueId> words{a.packed(out, -1, dot), b.packed(out, -2, dot)};
+  const auto [words, dot] =
+      words_of(out, a, out[a.bytes].result.rank() - 1, element_count(with_last(matmul.shape(), 1)), b,
+               out[b.bytes].result.rank() - 2, target);
   const ValueId products =
       is_reversed ? out.call("reversed_byte_matmul", words) : out.call("byte_matmul", words, {{"dot", dot}});
   const ValueId total = subtract_product(out, products, a.zero, column_sums);
@@ -244,24 +253,27 @@ Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target, 
   const int64_t rank = conv.result.rank() - 1;
   Shape taps;
   for (int64_t d = 1; d <= rank; ++d) taps.emplace_back(d);
-  const std::string dot = dot_for(out, element_count(with(conv.shape(), 1, 1)), weight.bytes, target);
-  const ValueId image = x.packed(out, 1, dot);
   const ValueId zero_bits = is_signed ? out.cast(out.cast(x.zero, kUInt8), kInt32) : x.zero;
-  const ValueId fill =
-      out.call("multiply", {zero_bits, out.scalar(kInt32, dot == "short" ? 0x00010001 : 0x01010101)});
-  auto attributes = conv.attributes;
-  attributes["dot"] = dot;
+  const auto products = [&](const Operand& filter) {
+    auto [words, dot] = words_of(out, x, 1, element_count(with(conv.shape(), 1, 1)), filter, 1, target);
+    if (winograd && fastest_weight_bits(target) < 8 && filter.levels == weight.levels) {
+      if (const auto faster =
+              winograd_of_bytes(out, conv, x.bytes, x.zero, filter.bytes, dot == "saturating", target))
+        return *faster;
+    }
+    words.push_back(
+        out.call("multiply", {zero_bits, out.scalar(kInt32, dot == "short" ? 0x00010001 : 0x01010101)}));
+    Attributes attributes = conv.attributes;
+    attributes["dot"] = dot;
+    return out.call("byte_conv", words, attributes);
+  };
   const auto convolve = [&](const Operand& filter) {
     const ValueId sums = as_leading_axis(out, filter.sums(out, taps), rank);
-    const bool may_transform = winograd && fastest_weight_bits(target) < 8 && filter.bytes == weight.bytes;
-    auto products =
-        may_transform ? winograd_of_bytes(out, conv, x.bytes, x.zero, filter.bytes, target) : std::nullopt;
-    if (!products) products = out.call("byte_conv", {image, filter.packed(out, 1, dot), fill}, attributes);
-    return subtract_product(out, *products, x.zero, sums);
+    return subtract_product(out, products(filter), x.zero, sums);
   };
   if (weight.is_centred(out)) return convolve(weight);
   Operand ones = weight;
-  ones.bytes = out.call("expand", {out.scalar(kInt8, 1)}, {{"shape", with(shape, 0, 1)}});
+  ones.levels = ones.bytes = out.call("expand", {out.scalar(kInt8, 1)}, {{"shape", with(shape, 0, 1)}});
   const ValueId window_sums = convolve(ones);
   return subtract_product(out, convolve(weight), as_leading_axis(out, weight.zero, rank), window_sums);
 }
@@ -286,8 +298,9 @@ Graph use_integer_kernels(const Graph& graph, const Target& target, bool winogra
     const bool picks = binding.op == "max_pool" || binding.op == "reshape";
     return picks ? pick_before_dequantize(out, binding) : std::nullopt;
   });
-  if (target.is_hexagon())
-    integers = use_nibble_products(use_fixed_point(fold_constants(integers, run), target), target);
+  // These targets choose by the values of the weights.
+  if (target.is_hexagon() || fastest_weight_bits(target) < 8) integers = fold_constants(integers, run);
+  if (target.is_hexagon()) integers = use_nibble_products(use_fixed_point(integers, target), target);
   return merge_common_subexpressions(
       Rewriter::run(integers, [&](Rewriter& out, const Binding& binding, ValueId) -> Replacement {
         if (binding.op == "integer_conv") return byte_conv(out, binding, target, winograd);

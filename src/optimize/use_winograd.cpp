@@ -5,6 +5,7 @@
 #include <span>
 
 #include "autoschedule/strips.h"
+#include "optimize/byte_weights.h"
 #include "optimize/passes.h"
 #include "support/integer.h"
 
@@ -21,6 +22,8 @@ constexpr double kCyclesPerAddedByte = 0.25;
 constexpr double kMaxWorkspaceBytes = 16 << 20;
 /// A smaller gain is within the model's error, and not worth the larger rounding error.
 constexpr double kLeastGain = 1.15;
+/// Of a product of words of two widened bytes, over one of floats, or one of as many bytes in pairs.
+constexpr double kCostOfWords = 1.4;
 
 bool is_candidate(const Rewriter& out, const Binding& conv) {
   if (conv.result.rank() != 4) return false;
@@ -32,8 +35,10 @@ bool is_candidate(const Rewriter& out, const Binding& conv) {
          const_int(conv.shape()[2]) && const_int(conv.shape()[3]);
 }
 
-/// The tile that is fastest, or 0 for the direct method. A word of two widened bytes costs what a float does.
-int64_t choose_tile(const Binding& conv, const Binding& weight, const Target& target) {
+/// The tile that is fastest, or 0 for the direct method. A product of that costs `direct_share` of one of a
+/// tile.
+int64_t choose_tile(const Binding& conv, const Binding& weight, int64_t largest, double direct_share,
+                    const Target& target) {
   const bool has_bytes = weight.dtype() != kFloat32;
   const auto batch = static_cast<double>(const_int(conv.shape()[0]).value_or(1));
   const int64_t outputs = *const_int(weight.shape()[0]);
@@ -43,15 +48,15 @@ int64_t choose_tile(const Binding& conv, const Binding& weight, const Target& ta
     return batch * static_cast<double>(ceil_div(*const_int(conv.shape()[2]), size) *
                                        ceil_div(*const_int(conv.shape()[3]), size));
   };
-  const double cycles_per_product =
-      static_cast<double>(inputs * ceil_div(outputs, lanes)) / target.fma_per_cycle;
+  const double cycles_per_product = static_cast<double>(inputs * ceil_div(outputs, lanes)) /
+                                    target.fma_per_cycle * (has_bytes ? kCostOfWords : 1);
   const auto bytes_per_point =
       static_cast<double>((round_up(inputs, lanes) + round_up(outputs, lanes)) * kFloat32.bytes());
 
   int64_t best = 0;
-  double fewest = 9 * tiles(1) * cycles_per_product / kLeastGain;
+  double fewest = 9 * tiles(1) * cycles_per_product * direct_share / kLeastGain;
   for (const int64_t tile : {2, 4}) {
-    if (has_bytes && tile > 2) break;
+    if (tile > largest) break;
     const auto points = static_cast<double>((tile + 2) * (tile + 2));
     const double workspace = points * tiles(tile) * bytes_per_point;
     const double added_bytes = (points - 9) * static_cast<double>(inputs * outputs * kFloat32.bytes());
@@ -67,6 +72,20 @@ int64_t choose_tile(const Binding& conv, const Binding& weight, const Target& ta
   return best;
 }
 
+/// With which `winograd_byte_conv` is exact on every image, or 0.
+int64_t largest_exact_tile(const Binding& weight) {
+  const std::vector<int8_t> levels = signed_levels(weight);
+  const auto terms = static_cast<size_t>(*const_int(weight.shape()[1]) * 9);
+  int64_t most = 0;
+  for (size_t first = 0; first < levels.size(); first += terms) {
+    int64_t sums[2] = {};  // Of the positive weights, and of the negative ones.
+    for (const int8_t level : std::span(levels).subspan(first, terms))
+      sums[level < 0 ? 1 : 0] += std::abs(level);
+    most = std::max({most, 255 * sums[0], 255 * sums[1]});
+  }
+  return most < 1 << 25 ? 4 : most < 1 << 29 ? 2 : 0;
+}
+
 bool is_finite(const Binding& constant) {
   const std::span values(static_cast<const float*>(constant.data.get()), *constant.size());
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
@@ -75,15 +94,16 @@ bool is_finite(const Binding& constant) {
 }  // namespace
 
 std::optional<ValueId> winograd_of_bytes(Rewriter& out, const Binding& conv, ValueId image, ValueId zero,
-                                         ValueId weight, const Target& target) {
-  constexpr int64_t kMostChannels = INT32_MAX / (4 * 9 * 255 * 128);
-  if (!is_candidate(out, conv) || *const_int(out[weight].shape()[1]) > kMostChannels ||
-      choose_tile(conv, out[weight], target) == 0)
-    return std::nullopt;
+                                         ValueId weight, bool has_pairs, const Target& target) {
+  const Binding& levels = out[conv.inputs[1]];
+  const int64_t tile = is_candidate(out, conv) ? choose_tile(conv, levels, largest_exact_tile(levels),
+                                                             has_pairs ? 1 / kCostOfWords : 1, target)
+                                               : 0;
+  if (tile == 0) return std::nullopt;
   const auto packed = [&](ValueId value, int64_t axis) {
     return out.call("pack_shorts", {value}, {{"axis", Expr(axis)}});
   };
-  const ValueId transformed = out.call("winograd_weights", {weight}, {{"tile", Expr(2)}});
+  const ValueId transformed = out.call("winograd_weights", {weight}, {{"tile", Expr(tile)}});
   const ValueId fill = out.call("multiply", {zero, out.scalar(kInt32, 0x00010001)});
   return out.call("winograd_byte_conv", {packed(image, 1), packed(transformed, 2), fill},
                   {{"pads", conv.attributes.at("pads")}});
@@ -92,7 +112,7 @@ std::optional<ValueId> winograd_of_bytes(Rewriter& out, const Binding& conv, Val
 Graph use_winograd(const Graph& graph, const Target& target) {
   return Rewriter::run(graph, [&](Rewriter& out, const Binding& conv, ValueId) -> std::optional<ValueId> {
     if (conv.op != "conv" || conv.dtype() != kFloat32) return std::nullopt;
-    const int64_t tile = is_candidate(out, conv) ? choose_tile(conv, out[conv.inputs[1]], target) : 0;
+    const int64_t tile = is_candidate(out, conv) ? choose_tile(conv, out[conv.inputs[1]], 4, 1, target) : 0;
     if (tile == 0 || !is_finite(out[conv.inputs[1]])) return std::nullopt;
     std::vector<ValueId> inputs = conv.inputs;
     inputs[1] = out.call("winograd_weights", {inputs[1]}, {{"tile", Expr(tile)}});

@@ -7,8 +7,9 @@
 namespace tw {
 
 /// What `byte_conv` would give for `conv`, an `integer_conv`, if that method is faster. It is exact. `image`
-/// has unsigned bytes and is padded with the int32 `zero`, and `weight` has signed ones.
+/// has unsigned bytes and is padded with the int32 `zero`, and `weight` has signed ones. `has_pairs` says
+/// that the direct method need not widen them.
 std::optional<ValueId> winograd_of_bytes(Rewriter& out, const Binding& conv, ValueId image, ValueId zero,
-                                         ValueId weight, const Target& target);
+                                         ValueId weight, bool has_pairs, const Target& target);
 
 }  // namespace tw

@@ -83,6 +83,40 @@ def test_winograds_method_is_exact_on_bytes(types, target, are_extreme):
         np.testing.assert_array_equal(tw.load(executable).run(b.feed)[0], np.moveaxis(expected, -1, 1))
 
 
+@pytest.mark.parametrize("target", WITHOUT_VNNI)
+@pytest.mark.parametrize("weight", [-128, 127, 51])
+def test_winograds_tile_is_small_enough_for_the_largest_sums(target, weight):
+    b = Builder()
+    x, w = np.full((1, 286, 24, 24), 255, "uint8"), np.full((64, 286, 3, 3), weight, "int8")
+    executable = tw.compile(b.model(b.ConvInteger(b.given(x), w)), target)
+    assert "winograd" in kernel_names(executable.report)
+    assert (tw.load(executable).run(b.feed)[0] == 255 * weight * 286 * 9).all()
+
+
+@BYTE_PAIRS
+@pytest.mark.parametrize("target", WITHOUT_VNNI)
+def test_a_few_large_weights_do_not_saturate_or_widen_the_rest(types, target):
+    b = Builder()
+    w = b.rng.integers(-64, 65, (67, 21))
+    w[[0, 1, 6, 7, 10, 11, 64, 65], 3], w[20:22, 20], w[40:42, 5] = 127, -128, (64, 65)
+    w_zero = np.asarray(128 if types[1] == "uint8" else 0, types[1])
+    stored = (w + w_zero).astype(types[1])
+    x = np.full((40, 67), np.iinfo(types[0]).max, types[0])
+    x[20:] = levels(b, types[0], 20, 67)
+    image, filters = np.ascontiguousarray(x.T).reshape(1, 67, 5, 8), stored.T.reshape(21, 67, 1, 1)
+    outputs = (
+        b.MatMulInteger(b.given(x), stored, "", w_zero),
+        b.ConvInteger(b.given(image), filters, "", w_zero),
+    )
+    executable = tw.compile(b.model(list(outputs)), target)
+    assert "pack_shorts" not in kernel_names(executable.report) and "pmaddubsw" in executable.get_source(
+        "asm"
+    )
+    product, conv = tw.load(executable).run(b.feed)
+    np.testing.assert_array_equal(product, np.int64(x) @ w)
+    np.testing.assert_array_equal(conv.reshape(21, 40).T, np.int64(x) @ w)
+
+
 @BYTE_PAIRS
 def test_dequantised_operands_become_integer_kernels(types):
     b = Builder()
@@ -215,3 +249,7 @@ def test_scales_between_integers_fold_and_halves_still_round_to_even(dtype, zero
     )
     total = b.Clip(b.Add(conv, real(other, 2, -1)), -20.0, 90.0)
     assert "rescale" in kernel_names(check(b, b.QuantizeLinear(total, 0.5, np.asarray(zero, dtype))))
+    grid = 0.5, np.asarray(zero, dtype)
+    rounded = b.DequantizeLinear(b.QuantizeLinear(conv, *grid), *grid)
+    residual = b.QuantizeLinear(b.Add(rounded, real(other, 0.25, -1)), *grid)
+    assert "rescale_rescale" in kernel_names(check(b, residual))

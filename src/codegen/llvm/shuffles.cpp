@@ -1,6 +1,7 @@
 #include "codegen/llvm/shuffles.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "arith/analyzer.h"
@@ -57,11 +58,43 @@ Expr as_shuffle(const Load& load, int64_t lanes) {
   return !base || kLanesToRepayRun * std::ssize(shuffle.vectors) > lanes ? Expr() : shuffle;
 }
 
+/// The load of every fourth byte whose bits `expr` puts at byte `n` of each word, or null.
+const Load* byte_in_words(const Expr& expr, int64_t n) {
+  const Expr shifted = operand_of(expr, BinaryOp::Shl, 8 * n);
+  const auto* widened = (shifted || n > 0 ? shifted : expr).as<Cast>();
+  if (!widened || widened->value.dtype().element() != kUInt8) return nullptr;
+  const auto* recast = widened->value.as<Cast>();
+  const auto* load = (recast ? recast->value : widened->value).as<Load>();
+  const auto* ramp = load && !load->mask && load->indices.size() == 1 ? load->indices[0].as<Ramp>() : nullptr;
+  const bool has_bytes = load && (load->buffer->dtype == kUInt8 || load->buffer->dtype == kInt8);
+  return has_bytes && ramp && is_const(ramp->stride, 4) ? load : nullptr;
+}
+
+Expr as_whole_words(const Expr& expr) {
+  if (expr.dtype().element() != kInt32) return {};
+  std::array<const Load*, 4> bytes{};
+  Expr rest = expr;
+  for (int64_t n = 3; n > 0; --n) {
+    const Binary* both = as_binary(rest, BinaryOp::Or);
+    if (!both) return {};
+    bytes[n] = byte_in_words(both->b, n);
+    rest = Expr(both->a);
+  }
+  bytes[0] = byte_in_words(rest, 0);
+  const auto base = [&](int64_t n) { return bytes[n]->indices[0].as<Ramp>()->base; };
+  for (int64_t n = 0; n < 4; ++n) {
+    if (!bytes[n] || !bytes[n]->buffer.same_as(bytes[0]->buffer) || !is_const(simplify(base(n) - base(0)), n))
+      return {};
+  }
+  return Reinterpret{expr.dtype(), bytes[0]->buffer({Ramp{base(0), 1, int64_t{4} * expr.dtype().lanes}})};
+}
+
 }  // namespace
 
 Stmt use_shuffles(const Stmt& root, const Target& target) {
   if (target.is_hexagon()) return root;
   return rewrite_exprs(root, [](const Expr& expr) {
+    if (const Expr words = as_whole_words(expr)) return words;
     const auto* load = expr.as<Load>();
     if (!load || load->indices.size() != 1 || !load->indices[0].dtype().is_vector() ||
         load->indices[0].as<Ramp>() || reads_memory(load->indices[0]))

@@ -9,6 +9,8 @@ namespace tw::codegen {
 /// that hold them, and shuffles those:
 ///
 ///   A[(8 * i + lane) // 2]  =>  shuffle(A[4 * i : 4 * i + 4], [0, 0, 1, 1, 2, 2, 3, 3])
+///
+/// Words that are put together from neighbouring bytes, the first lowest, are read whole.
 Stmt use_shuffles(const Stmt& root, const Target& target);
 
 }  // namespace tw::codegen
