@@ -68,11 +68,11 @@ def test_a_nan_spoils_only_the_tiles_that_cover_it():
 
 
 def test_a_module_takes_the_switch_too_and_warns_of_shapes():
-    x, builder = relax.Var("x", relax.TensorStructInfo((1, 32, 20, 20), "float32")), relax.BlockBuilder()
+    x, builder = relax.Var("x", relax.TensorStructInfo((1, 64, 28, 28), "float32")), relax.BlockBuilder()
     with builder.function("main", [x]):
-        builder.emit_func_output(relax.op.nn.conv2d(x, relax.const(Builder().weights(32, 32, 3, 3))))
+        builder.emit_func_output(relax.op.nn.conv2d(x, relax.const(Builder().weights(64, 64, 3, 3))))
     with tw.transform.PassContext(opt_level=3):
         assert "winograd" in str(tw.compile(builder.get()).report)
         with pytest.warns(UserWarning, match="shapes is ignored"):
-            direct_only = tw.compile(builder.get(), winograd=False, shapes={"x": (1, 32, 20, 20)})
+            direct_only = tw.compile(builder.get(), winograd=False, shapes={"x": (1, 64, 28, 28)})
     assert "winograd" not in str(direct_only.report)

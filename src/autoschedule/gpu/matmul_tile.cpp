@@ -1,39 +1,49 @@
 #include "autoschedule/gpu/matmul_tile.h"
 
+#include <array>
+
 #include "support/integer.h"
 
 namespace tw {
 namespace {
 
-// Of one unit, in cycles.
+// Of one unit, in cycles. They are fitted to 5,000 of the tuner's trials of 56 shapes, on an H100.
 constexpr double kProductsACycle = 128;
-constexpr double kOperandsACycle = 64;  ///< From shared memory or the first cache.
-constexpr double kFetchesACycle = 8;    ///< Elements from the second cache.
-constexpr double kFetchLatency = 700;
-constexpr double kBarriers = 100;  ///< The two of a step.
-constexpr double kLaunch = 4000;
+constexpr double kOperandsACycle = 21;  ///< Of B, from shared memory. Neighbouring threads share those of A.
+constexpr double kRowFetchesACycle = 4.7;
+constexpr double kColumnFetchesACycle = 18;  ///< B is packed, and needs no guards.
+constexpr double kSumsACycle = 2.1;          ///< Partial ones, which are written and read again.
+constexpr double kFetchLatency = 750;
+constexpr double kFetchOfAVector = 44;  ///< Like the next, for a thread that has its unit to itself.
+constexpr double kProductOfAThread = 1.9;
+constexpr double kBlockStart = 95;
+constexpr double kLaunch = 2100;
 constexpr int64_t kRegisters = 65536;
+constexpr int64_t kWarp = 32;
+
+constexpr std::array<int64_t, 10> kParts = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32};
 
 double cycles(const MatmulShape& shape, const MatmulTile& tile, const GpuLimits& gpu) {
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
   const int64_t threads = tile.row_threads * tile.column_threads;
   const int64_t blocks =
       shape.batch * tile.parts * ceil_div(shape.rows, tile.rows()) * ceil_div(shape.columns, tile.columns());
-  const int64_t registers = tile.thread_rows * tile.thread_columns + 4 * tile.thread_rows + 32;
+  const int64_t sums = tile.thread_rows * tile.thread_columns;
   const int64_t turns = ceil_div(blocks, gpu.units);
-  const int64_t together = std::min(turns, kRegisters / (threads * registers));
+  const int64_t together = std::min(turns, kRegisters / (threads * (sums + 4 * tile.thread_rows + 32)));
 
-  const auto products = static_cast<double>(tile.rows() * tile.columns() * tile.depth);
-  const auto operands = static_cast<double>(threads * (tile.thread_rows + tile.thread_columns) * tile.depth);
-  const auto fetches = static_cast<double>((tile.rows() + tile.columns()) * tile.depth);
-  const double busy =
-      std::max(products / kProductsACycle + operands / kOperandsACycle / 4, operands / kOperandsACycle);
-  const double work = std::max(busy, fetches / kFetchesACycle) + kBarriers;
-  // While one block waits for memory, the others on its unit work.
-  const double step = std::max(static_cast<double>(together) * work, work + kFetchLatency);
-  const auto steps = static_cast<double>(ceil_div(shape.depth, tile.depth * tile.parts));
-  const auto sums = static_cast<double>(2 * tile.parts * shape.batch * shape.rows * shape.columns);
-  return static_cast<double>(turns) / static_cast<double>(together) * (steps * step + kFetchLatency) +
-         (tile.parts > 1 ? kLaunch + sums / kFetchesACycle / static_cast<double>(gpu.units) : 0);
+  const double work =
+      real(tile.depth) *
+      (real(threads * sums) / kProductsACycle + real(threads * tile.thread_columns) / kOperandsACycle +
+       real(tile.rows()) / kRowFetchesACycle + real(tile.columns()) / kColumnFetchesACycle);
+  // While one block waits, the others on its unit work.
+  const int64_t vectors = ceil_div((tile.rows() + tile.columns()) * tile.depth, 4 * threads);
+  const double waiting =
+      kFetchLatency + real(vectors) * kFetchOfAVector + real(tile.depth * sums) * kProductOfAThread;
+  const double steps = real(ceil_div(shape.depth, tile.depth * tile.parts));
+  const double adding = kLaunch + real(blocks * threads * sums) / kSumsACycle / real(gpu.units);
+  return real(turns) * (steps * (work + waiting / real(together)) + kBlockStart) +
+         (tile.parts > 1 ? adding : 0);
 }
 
 /// With no shared memory, a thread reads a texel for each row and four for each four columns, at each step.
@@ -56,23 +66,24 @@ MatmulTile choose_direct_tile(const MatmulShape& shape, const GpuLimits& gpu) {
 
 MatmulTile choose_matmul_tile(const MatmulShape& shape, const GpuLimits& gpu) {
   if (gpu.prefers_caches) return choose_direct_tile(shape, gpu);
-  // Those that come first win a tie.
-  constexpr MatmulTile kTiles[] = {{2, 4, 4, 8},  {2, 4, 8, 8},  {2, 4, 16, 8},  {4, 4, 8, 8},
-                                   {4, 4, 16, 8}, {4, 4, 8, 16}, {4, 4, 16, 16}, {8, 4, 16, 16},
-                                   {8, 8, 16, 8}, {8, 8, 16, 16}};
   MatmulTile best{1, 4, 4, 8, 4};
   double least = cycles(shape, best, gpu);
-  for (MatmulTile tile : kTiles) {
-    if (tile.row_threads * tile.column_threads > gpu.max_threads) continue;
-    for (tile.depth = 8; tile.depth <= 32; tile.depth *= 2) {
-      if ((tile.rows() + tile.columns()) * tile.depth * shape.element_bytes >
-          std::min<int64_t>(gpu.shared_bytes, 32 << 10))
-        break;
-      for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 16}) {
+  const auto consider = [&](MatmulTile tile) {
+    const int64_t threads = tile.row_threads * tile.column_threads;
+    if (threads < kWarp || threads > gpu.max_threads) return;
+    const int64_t room = std::min<int64_t>(gpu.shared_bytes, 32 << 10) / shape.element_bytes;
+    for (tile.depth = 8; tile.depth <= 64 && (tile.rows() + tile.columns()) * tile.depth <= room;
+         tile.depth *= 2) {
+      for (const int64_t parts : kParts) {
         tile.parts = parts;
         if (const double own = cycles(shape, tile, gpu); own < least)
           std::tie(best, least) = std::pair(tile, own);
       }
+    }
+  };
+  for (const auto& [rows, columns] : {std::pair(2, 4), {4, 4}, {8, 4}, {8, 8}}) {
+    for (const int64_t row_threads : {4, 8, 16}) {
+      for (const int64_t column_threads : {4, 8, 16}) consider({rows, columns, row_threads, column_threads});
     }
   }
   return best;
@@ -87,7 +98,7 @@ MatmulTile vary(MatmulTile usual, const GpuLimits& gpu, Choices& choices) {
       choices.choose("column_threads", usual.column_threads,
                      doublings(4, std::min<int64_t>(32, gpu.max_threads / tile.row_threads)));
   tile.depth = choices.choose("depth", usual.depth, doublings(4, 64));
-  tile.parts = choices.choose("parts", usual.parts, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32});
+  tile.parts = choices.choose("parts", usual.parts, {kParts.begin(), kParts.end()});
   return tile;
 }
 
