@@ -123,6 +123,9 @@ int64_t channel_block(const Target& target, DataType dtype, int64_t channels) {
     return target.gpu.prefers_caches || target.gpu.uses_textures ? std::min(channels, kTexel) : channels;
   // Whole cache lines, and few enough that the rows under a window stay in the first cache.
   const int64_t line = target.cache_line_bytes / dtype.bytes();
+  // Half lines are better than one block of many channels, whose pixels lie too far apart to be fetched
+  // ahead.
+  if (channels > 4 * line && channels % line == line / 2 && target.lanes(dtype) <= line / 2) return line / 2;
   return channels % (2 * line) == 0 ? 2 * line : channels % line == 0 ? line : channels;
 }
 

@@ -85,7 +85,8 @@ class Contraction {
          .row_stride = row_stride ? const_int(row_stride * a.buffer->dtype.bytes()) : std::nullopt,
          .has_known_rows = const_int(nest_.extent(row)).has_value(),
          .has_known_columns = const_int(nest_.extent(columns_)).has_value(),
-         .product = product},
+         .product = product,
+         .column_stride = stride_of_b_in_place()},
         *kernel_.target, kernel_.choices);
     const RegisterTile size = choose_register_tile(shape, *kernel_.target, kernel_.choices);
     const auto [vectors, lane] = nest_.split(columns_, shape.lanes);
@@ -278,6 +279,18 @@ class Contraction {
     });
   }
 
+  /// From one column to the next, unless B is packed. A long one costs no more than a gather.
+  std::optional<int64_t> stride_of_b_in_place() const {
+    constexpr int64_t kLong = 4;
+    const Buffer& b = b_.as<Load>()->buffer;
+    if (packing_ || kernel_.is_constant(b)) return std::nullopt;
+    for (const Touch& touch : nest_.touches()) {
+      const Expr stride = touch.buffer.same_as(b) ? touch.stride(columns_) : Expr();
+      if (stride) return std::clamp<int64_t>(estimate(stride), 1, kLong);
+    }
+    return 1;
+  }
+
   /// Decides whether panels of B are copied at run time. False if B would then be read against its grain.
   bool prepare_operands(int64_t rows) {
     const Load& b = *b_.as<Load>();
@@ -308,7 +321,8 @@ class Contraction {
     const int64_t room = kernel_.target->l2_bytes;
     const auto outermost =
         std::ranges::find_if(tile.reduce, [&](const Var& loop) { return nest_.size(loop) > 1; });
-    if (shape.rows <= size.rows || bytes <= room / 8 || outermost == tile.reduce.end() ||
+    // The sums of one band and an edge would all lie at constant places, and compete for the registers.
+    if (shape.rows < 2 * size.rows || bytes <= room / 8 || outermost == tile.reduce.end() ||
         !const_int(nest_.extent(*outermost)))
       return;
     const int64_t extent = nest_.size(*outermost);

@@ -25,7 +25,9 @@ constexpr double kLeastGainOfHalves = 1.05;
 /// products.
 double step_cycles(int64_t rows, int64_t vectors, const ProductShape& shape, const Target& target) {
   if (rows == 0 || vectors == 0) return 0;
-  const auto loads = static_cast<double>(rows + vectors);
+  const int64_t stride = shape.column_stride.value_or(1);
+  const auto loads = static_cast<double>(rows + vectors * stride);
+  const auto shuffles = static_cast<double>(vectors * (stride - 1));
   const int64_t panel_row_bytes = vectors * shape.vector_bytes;
   const double pace = target.halves_vectors && 8 * shape.vector_bytes < target.vector_bits ? 2 : 1;
   const bool is_in_l1 = panel_row_bytes * shape.depth <= target.l1_bytes / 2;
@@ -40,7 +42,7 @@ double step_cycles(int64_t rows, int64_t vectors, const ProductShape& shape, con
                                      : static_cast<double>(panel_row_bytes) / l2_bytes_per_cycle(target),
                                  kFmaLatency});
   // Loads and the loop's own instructions are never quite free.
-  return bound + 0.05 * loads + 0.2;
+  return bound + shuffles + 0.05 * loads + 0.2;
 }
 
 int64_t row_limit(const ProductShape& shape) {
@@ -61,10 +63,12 @@ int64_t rows_that_fit(int64_t vectors, const ProductShape& shape, const Target& 
   if (shape.product == Product::BytePairs) return (target.vector_registers - 4) / vectors - 1;
   if (shape.product == Product::ByteHalves) return (target.vector_registers - 4) / vectors - 2;
   const bool is_fused = target.has_fma && shape.product != Product::ShortPairs;
-  if (!target.is_arm()) return (target.vector_registers - (is_fused ? 1 : 2)) / vectors - 1;
-  const int64_t for_b = shape.product == Product::Plain ? vectors : 2 * vectors;
-  // The old and new sums of the last vector are then blended.
   const bool has_idle_lanes = !shape.has_known_columns || shape.columns % shape.lanes != 0;
+  // Before AVX-512, a mask takes a vector register.
+  const bool has_mask = has_idle_lanes && shape.column_stride && target.vector_registers <= 16;
+  if (!target.is_arm()) return (target.vector_registers - (is_fused && !has_mask ? 1 : 2)) / vectors - 1;
+  const int64_t for_b = shape.product == Product::Plain ? vectors : 2 * vectors;
+  // With idle lanes, the old and new sums of the last vector are blended.
   const int64_t for_row = vectors + (shape.product == Product::Converted ? 2 : 1) + (has_idle_lanes ? 1 : 0);
   return (target.vector_registers - for_b) / for_row;
 }

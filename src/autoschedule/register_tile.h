@@ -32,6 +32,9 @@ struct ProductShape {
   bool has_known_rows = true;  ///< Otherwise `rows` is a guess.
   bool has_known_columns = true;
   Product product = Product::Plain;
+  /// The elements from one column of B to the next, if it is read where it lies. Then its last vector is
+  /// masked.
+  std::optional<int64_t> column_stride;
 
   int64_t vectors() const { return ceil_div(columns, lanes); }
   int64_t bytes_of_b() const { return depth * vectors() * vector_bytes; }
