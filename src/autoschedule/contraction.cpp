@@ -273,10 +273,18 @@ class Contraction {
     }
   }
 
-  bool has_contiguous_b() const {
-    return std::ranges::any_of(nest_.touches(), [&](const Touch& touch) {
-      return touch.buffer.same_as(b_.as<Load>()->buffer) && is_const(touch.stride(columns_), 1);
-    });
+  /// Whether B has few rows, which are contiguous, and do not push each other out of the first cache.
+  bool can_stream_b() const {
+    const std::vector<Var> reduce = nest_.reduce_loops();
+    const auto fits = [&](const Touch& touch, const Var& loop) {
+      const int64_t bytes = const_int(touch.stride(loop)).value_or(0) * touch.buffer->dtype.bytes();
+      return rows_that_share_cache(nest_.size(loop), bytes) == nest_.size(loop);
+    };
+    return nest_.size(reduce) <= kStreamedRows &&
+           std::ranges::any_of(nest_.touches(), [&](const Touch& touch) {
+             return touch.buffer.same_as(b_.as<Load>()->buffer) && is_const(touch.stride(columns_), 1) &&
+                    std::ranges::all_of(reduce, [&](const Var& loop) { return fits(touch, loop); });
+           });
   }
 
   /// From one column to the next, unless B is packed. A long one costs no more than a gather.
@@ -303,8 +311,7 @@ class Contraction {
     const bool is_movable = stage && kernel_.consumers_of(*stage).size() == 1;
     // What has to be computed is computed a panel at a time, however few rows use it.
     const bool is_computed = is_movable && !kernel_.sch.get(*stage).body.as<Store>()->value.as<Load>();
-    const bool is_read_in_place =
-        !stage && nest_.size(nest_.reduce_loops()) <= kStreamedRows && has_contiguous_b();
+    const bool is_read_in_place = !stage && can_stream_b();
     if (is_plain && !is_shared &&
         (is_computed ||
          (rows >= kRowsToRepayPacking && kernel_.choices.whether("pack", !is_read_in_place)))) {

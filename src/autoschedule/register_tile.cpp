@@ -46,15 +46,8 @@ double step_cycles(int64_t rows, int64_t vectors, const ProductShape& shape, con
 }
 
 int64_t row_limit(const ProductShape& shape) {
-  if (!shape.row_stride) return std::min(shape.rows, kMaxScatteredRows);
-  const int64_t stride = std::abs(*shape.row_stride);
-  if (stride <= kLineBytes) return shape.rows;
-  std::array<int64_t, kWayBytes / kLineBytes> in_set{};
-  int64_t rows = 0;
-  while (rows < std::min(shape.rows, kMaxRows) &&
-         ++in_set[rows * stride % kWayBytes / kLineBytes] <= kRowsInOneSet)
-    ++rows;
-  return rows;
+  return shape.row_stride ? rows_that_share_cache(shape.rows, *shape.row_stride)
+                          : std::min(shape.rows, kMaxScatteredRows);
 }
 
 /// x86 broadcasts one element of A at a time. On Arm, LLVM loads a step's operands early for the sake of
@@ -105,6 +98,16 @@ std::pair<RegisterTile, double> fastest_tile(const ProductShape& shape, const Ta
 }
 
 }  // namespace
+
+int64_t rows_that_share_cache(int64_t most, int64_t stride_bytes) {
+  const int64_t stride = std::abs(stride_bytes);
+  if (stride <= kLineBytes) return most;
+  std::array<int64_t, kWayBytes / kLineBytes> in_set{};
+  int64_t rows = 0;
+  while (rows < std::min(most, kMaxRows) && ++in_set[rows * stride % kWayBytes / kLineBytes] <= kRowsInOneSet)
+    ++rows;
+  return rows;
+}
 
 ProductShape choose_width(const ProductShape& shape, const Target& target, Choices& choices) {
   if (!target.halves_vectors || 8 * shape.vector_bytes < target.vector_bits ||

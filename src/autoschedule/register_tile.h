@@ -45,6 +45,9 @@ struct RegisterTile {
   int64_t vectors;
 };
 
+/// How many rows that lie so far apart, up to `most`, stay in the first cache together.
+int64_t rows_that_share_cache(int64_t most, int64_t stride_bytes);
+
 /// `shape`, with vectors of half the width if the CPU runs those as fast, and they leave fewer lanes idle.
 ProductShape choose_width(const ProductShape& shape, const Target& target, Choices& choices);
 

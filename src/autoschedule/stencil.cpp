@@ -45,7 +45,11 @@ bool prefers_spatial_lanes(const Kernel& kernel, const BlockName& block) {
   // Lanes along the reduction must be combined at the end.
   const double combining = static_cast<double>(kernel.target->is_hexagon() ? kTurnsOfRegister : lanes) /
                            static_cast<double>(nest.size(nest.reduce_loops()));
-  return across_cost <= nest.vector_cost(nest.extend(along, nest.reduce_loops()), lanes) + combining;
+  const Var run = nest.extend(along, nest.reduce_loops());
+  // Each line of a small window would be a masked vector, which waits for the one before.
+  const bool is_window =
+      nest.size(run) < std::min(lanes, nest.size(nest.reduce_loops())) && !kernel.target->is_hexagon();
+  return across_cost <= nest.vector_cost(run, lanes) * (is_window ? 2 : 1) + combining;
 }
 
 std::vector<BlockName> schedule_stencil(Kernel& kernel, const BlockName& block) {

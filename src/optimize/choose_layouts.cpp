@@ -186,7 +186,7 @@ class LayoutChooser {
     const bool shares_lines = is_filter && groups.stride == 1 && window.result.rank() > 3;
     const int64_t sharers = shares_lines
                                 ? std::min<int64_t>(estimate(groups.terms[window.result.rank() - 4]), 4)
-                                : std::min<int64_t>(in_group, 16);
+                                : std::min<int64_t>(in_group, target_.vector_registers > 16 ? 16 : 6);
     const double loads = 1.5 * static_cast<double>(groups.stride) / static_cast<double>(sharers);
     // The lines of many planes leave the first cache, and nothing fetches them ahead.
     const int64_t planes = channels_of(graph_[image]) / groups.count;
