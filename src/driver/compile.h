@@ -33,7 +33,7 @@ struct Guide {
 };
 
 struct CompileOptions {
-  bool winograd = true;   ///< Whether `use_winograd` runs.
+  bool winograd = true;   ///< Whether convolutions may use Winograd's method.
   std::string interface;  ///< JSON for the report, from which an executor learns how to call the functions.
   std::optional<AheadOfTime> ahead_of_time;
   std::pair<int64_t, int64_t> weight_bits;  ///< For `quantize_weights`, or zeros.

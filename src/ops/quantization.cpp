@@ -57,7 +57,8 @@ Tensor dequantize(const Tensor& q, const Tensor& scale, const Tensor& zero, int6
 }
 
 /// `inputs` are float32 offsets, and then pairs of integers and their float32 factors, all of which broadcast
-/// and are finite. Rounds their sum, adds `after`, and clamps that.
+/// and are finite. Rounds their sum, adds `after`, and clamps that. Integers in and out may be held as
+/// float32.
 Tensor rescale(const std::vector<Tensor>& inputs, int64_t after, int64_t lowest, int64_t highest,
                DataType dtype) {
   require(inputs.size() >= 3 && inputs.size() % 2 == 1, "needs an offset and pairs, got {} inputs",

@@ -43,13 +43,12 @@ Stmt find_bar(const Cell& bar, const Expr& length, const Expr& k, Ranking::OfPos
                           bar.set(select(spare >= 0, trial, *bar)),
                           high.set(select(spare < 0, trial - 1, select(spare <= k / 8 + 1, trial, *high)))});
   });
-  const Expr lowest = identity_of(Max, type);
+  const auto lowest = [&](const Index& = {}) { return identity_of(Max, type); };
   const auto itself = [](const Expr& peak) { return peak; };
   return Allocate{{peaks},
-                  high.start(lowest, {each_peak([&](const Index&) { return lowest; }),
-                                      repeat(length / (vectors * kLanes), deal),
-                                      bar.set(identity_of(Min, type)), fold_peaks(bar, Min, itself),
-                                      fold_peaks(high, Max, itself), While{*bar < *high, bisect}})};
+                  high.start(lowest(), {each_peak(lowest), repeat(length / (vectors * kLanes), deal),
+                                        bar.set(identity_of(Min, type)), fold_peaks(bar, Min, itself),
+                                        fold_peaks(high, Max, itself), While{*bar < *high, bisect}})};
 }
 
 /// The positions of the `k` largest or smallest elements along `axis`, in that order. Of equals the earlier

@@ -11,6 +11,8 @@ namespace {
 
 /// Times 255, a larger sum of two weights leaves 16 bits.
 constexpr int kLargestPair = 128;
+/// Widened bytes take about a third longer than those in pairs.
+constexpr double kMostAddedDepth = 0.2;
 constexpr int64_t kNoRow = -1;
 
 /// Weights as rows, one for each term of the sum.
@@ -68,11 +70,10 @@ std::vector<int8_t> signed_levels(const Binding& constant) {
   return levels;
 }
 
-std::optional<std::vector<ValueId>> words_in_safe_pairs(Rewriter& out, ValueId a, int64_t a_axis,
-                                                        const Binding& weights, int64_t axis,
-                                                        double most_added) {
-  if (!weights.is_constant() || weights.size() == 0) return std::nullopt;
-  const Rows rows(weights, axis);
+std::optional<SafePairs::Order> SafePairs::order_of(Rewriter& out, ValueId weights, int64_t axis,
+                                                    double most_added) {
+  if (!out[weights].is_constant() || out[weights].size() == 0) return std::nullopt;
+  const Rows rows(out[weights], axis);
   std::vector<int64_t> order(round_up(rows.count(), 4), kNoRow);
   std::vector<int32_t> copies;
   const auto append = [&](int64_t row) {
@@ -90,7 +91,20 @@ std::optional<std::vector<ValueId>> words_in_safe_pairs(Rewriter& out, ValueId a
       return std::nullopt;
   }
   while (order.size() % 4 != 0) append(kNoRow);
+  return Order{rows.pick(out, order), copies};
+}
 
+std::optional<std::vector<ValueId>> SafePairs::words(Rewriter& out, ValueId a, int64_t a_axis,
+                                                     ValueId weights, int64_t axis) {
+  // Each group of a convolution would need copies of its own.
+  const bool has_groups = !same_size(out[a].result.dim(a_axis), out[weights].result.dim(axis));
+  const double most_added = has_groups ? 0 : kMostAddedDepth;
+  const auto [known, is_new] = known_.try_emplace({weights, axis, most_added});
+  std::optional<Order>& order = known->second;
+  if (is_new) order = order_of(out, weights, axis, most_added);
+  if (!order) return std::nullopt;
+
+  const std::vector<int32_t>& copies = order->copies;
   const auto packed = [&](ValueId bytes, int64_t along) {
     return out.call("pack_bytes", {bytes}, {{"axis", Expr(along)}});
   };
@@ -100,7 +114,7 @@ std::optional<std::vector<ValueId>> words_in_safe_pairs(Rewriter& out, ValueId a
     const ValueId copy = out.call("gather", {a, out.int32s({copies.size()}, copies)}, along);
     words = out.call("concat", {words, packed(copy, a_axis)}, along);
   }
-  return std::vector{words, packed(rows.pick(out, order), axis)};
+  return std::vector{words, packed(order->weights, axis)};
 }
 
 }  // namespace tw

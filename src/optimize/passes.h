@@ -26,7 +26,7 @@ using GraphRunner =
 ///   matmul(x, dequantize(w))            =>  matmul_by_levels(x, w), whose weights stay small
 ///   quantize(max_pool(dequantize(x)))   =>  max_pool(x)
 ///
-/// `winograd` allows that method where the bytes must be widened anyway.
+/// `winograd` allows that method, which pays on x86 without VNNI.
 Graph use_integer_kernels(const Graph& graph, const Target& target, bool winograd, GraphRunner run);
 
 /// The most bits that weights may have in the target's fastest exact products of bytes: 7 or 8.

@@ -4,6 +4,7 @@
 
 #include "autoschedule/kernel.h"
 #include "graph/pattern.h"
+#include "ops/common.h"
 #include "optimize/byte_weights.h"
 #include "optimize/dsp_passes.h"
 #include "optimize/passes.h"
@@ -20,8 +21,6 @@ constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
 
 /// With fewer, a product waits for its weights, and had better not double their size.
 constexpr int64_t kRowsToRepayWidening = 16;
-/// Widened bytes take about a third longer than those in pairs.
-constexpr double kMostAddedDepth = 0.2;
 
 /// What a `dequantize` of bytes reads.
 struct Quantized {
@@ -191,24 +190,24 @@ struct Operand {
   }
 };
 
+/// That is x86 without VNNI.
+bool sums_in_pairs(const Target& target) { return fastest_weight_bits(target) < 8; }
+
 /// The operands of a product as words, and the dot product that multiplies those.
 struct Words {
   std::vector<ValueId> operands;
   std::string dot;
 };
 
-/// `a` has so many `rows`, and is summed along `a_axis`. `b` is summed along `b_axis`.
+/// `a` is summed along `a_axis`, and `b` along `b_axis`. Each element of `b` meets so many `rows` of `a`.
 /// Without VNNI, x86 is fastest with the dot product that saturates, if the weights let it be exact.
 /// Otherwise it must widen the bytes: beforehand, or else again in each tile.
-Words words_of(Rewriter& out, const Operand& a, int64_t a_axis, const Expr& rows, const Operand& b,
-               int64_t b_axis, const Target& target) {
+Words words_of(Rewriter& out, const Operand& a, int64_t a_axis, int64_t rows, const Operand& b,
+               int64_t b_axis, SafePairs& pairs, const Target& target) {
   std::string dot = target.is_arm() ? "signed" : "mixed";
-  if (fastest_weight_bits(target) < 8) {
-    const bool has_groups = !same_size(out[a.bytes].result.dim(a_axis), out[b.bytes].result.dim(b_axis));
-    if (const auto words = words_in_safe_pairs(out, a.bytes, a_axis, out[b.levels], b_axis,
-                                               has_groups ? 0 : kMostAddedDepth))
-      return {*words, "saturating"};
-    if (estimate(rows) >= kRowsToRepayWidening) dot = "short";
+  if (sums_in_pairs(target)) {
+    if (const auto words = pairs.words(out, a.bytes, a_axis, b.levels, b_axis)) return {*words, "saturating"};
+    if (rows >= kRowsToRepayWidening) dot = "short";
   }
   const auto packed = [&](const Operand& x, int64_t axis) {
     return out.call(dot == "short" ? "pack_shorts" : "pack_bytes", {x.bytes}, {{"axis", Expr(axis)}});
@@ -221,7 +220,7 @@ ValueId subtract_product(Rewriter& out, ValueId total, ValueId a, ValueId b) {
 }
 
 /// sum((a - za) * (b - zb)) = sum(a * b) - za * sum(b) - zb * sum(a - za)
-Replacement byte_matmul(Rewriter& out, const Binding& matmul, const Target& target) {
+Replacement byte_matmul(Rewriter& out, const Binding& matmul, SafePairs& pairs, const Target& target) {
   // HVX is fastest with unsigned bytes in the vector, and signed ones in a scalar register.
   const bool is_reversed = target.is_hexagon();
   const bool is_signed = target.is_arm() || is_reversed;
@@ -233,9 +232,10 @@ Replacement byte_matmul(Rewriter& out, const Binding& matmul, const Target& targ
                                ? 0
                                : out.call("sum", {out.call("subtract", {out.cast(a.bytes, kInt32), a.zero})},
                                           {{"axes", Shape{-1}}, {"keep_dims", Expr(1)}});
-  const auto [words, dot] =
-      words_of(out, a, out[a.bytes].result.rank() - 1, element_count(with_last(matmul.shape(), 1)), b,
-               out[b.bytes].result.rank() - 2, target);
+  const int64_t b_axis = out[b.bytes].result.rank() - 2;
+  const int64_t matrices = estimate(element_count(part(out[b.bytes].shape(), 0, b_axis)));
+  const int64_t rows = estimate(element_count(with_last(matmul.shape(), 1))) / std::max<int64_t>(matrices, 1);
+  const auto [words, dot] = words_of(out, a, out[a.bytes].result.rank() - 1, rows, b, b_axis, pairs, target);
   const ValueId products =
       is_reversed ? out.call("reversed_byte_matmul", words) : out.call("byte_matmul", words, {{"dot", dot}});
   const ValueId total = subtract_product(out, products, a.zero, column_sums);
@@ -243,7 +243,8 @@ Replacement byte_matmul(Rewriter& out, const Binding& matmul, const Target& targ
 }
 
 /// The same, where sum(a - za) is a convolution with weights of 1.
-Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target, bool winograd) {
+Replacement byte_conv(Rewriter& out, const Binding& conv, SafePairs& pairs, const Target& target,
+                      bool winograd) {
   const bool is_signed = target.is_arm();
   const Operand x(out, conv.inputs[0], conv.inputs[2], is_signed ? kInt8 : kUInt8);
   const Operand weight(out, conv.inputs[1], conv.inputs[3], kInt8);
@@ -255,8 +256,9 @@ Replacement byte_conv(Rewriter& out, const Binding& conv, const Target& target, 
   for (int64_t d = 1; d <= rank; ++d) taps.emplace_back(d);
   const ValueId zero_bits = is_signed ? out.cast(out.cast(x.zero, kUInt8), kInt32) : x.zero;
   const auto products = [&](const Operand& filter) {
-    auto [words, dot] = words_of(out, x, 1, element_count(with(conv.shape(), 1, 1)), filter, 1, target);
-    if (winograd && fastest_weight_bits(target) < 8 && filter.levels == weight.levels) {
+    auto [words, dot] =
+        words_of(out, x, 1, estimate(element_count(with(conv.shape(), 1, 1))), filter, 1, pairs, target);
+    if (winograd && sums_in_pairs(target) && filter.levels == weight.levels) {
       if (const auto faster =
               winograd_of_bytes(out, conv, x.bytes, x.zero, filter.bytes, dot == "saturating", target))
         return *faster;
@@ -299,12 +301,13 @@ Graph use_integer_kernels(const Graph& graph, const Target& target, bool winogra
     return picks ? pick_before_dequantize(out, binding) : std::nullopt;
   });
   // These targets choose by the values of the weights.
-  if (target.is_hexagon() || fastest_weight_bits(target) < 8) integers = fold_constants(integers, run);
+  if (target.is_hexagon() || sums_in_pairs(target)) integers = fold_constants(integers, run);
   if (target.is_hexagon()) integers = use_nibble_products(use_fixed_point(integers, target), target);
+  SafePairs pairs;
   return merge_common_subexpressions(
       Rewriter::run(integers, [&](Rewriter& out, const Binding& binding, ValueId) -> Replacement {
-        if (binding.op == "integer_conv") return byte_conv(out, binding, target, winograd);
-        return binding.op == "integer_matmul" ? byte_matmul(out, binding, target) : std::nullopt;
+        if (binding.op == "integer_conv") return byte_conv(out, binding, pairs, target, winograd);
+        return binding.op == "integer_matmul" ? byte_matmul(out, binding, pairs, target) : std::nullopt;
       }));
 }
 

@@ -22,11 +22,11 @@ constexpr double kCyclesPerAddedByte = 0.25;
 constexpr double kMaxWorkspaceBytes = 16 << 20;
 /// A smaller gain is within the model's error, and not worth the larger rounding error.
 constexpr double kLeastGain = 1.15;
-/// Of a product of words of two widened bytes, over one of floats, or one of as many bytes in pairs.
+/// Widened bytes take this much longer to multiply than half as many floats, or as many bytes in pairs.
 constexpr double kCostOfWords = 1.4;
 
 bool is_candidate(const Rewriter& out, const Binding& conv) {
-  if (conv.result.rank() != 4) return false;
+  if (conv.result.rank() != 4 || out[conv.inputs[0]].size() == 0) return false;
   const Binding& weight = out[conv.inputs[1]];
   // The lanes of the products lie along the result's channels.
   return weight.is_constant() && !is_const(weight.shape()[0], 1) && is_const(weight.shape()[2], 3) &&
@@ -35,8 +35,8 @@ bool is_candidate(const Rewriter& out, const Binding& conv) {
          const_int(conv.shape()[2]) && const_int(conv.shape()[3]);
 }
 
-/// The tile that is fastest, or 0 for the direct method. A product of that costs `direct_share` of one of a
-/// tile.
+/// The tile that is fastest, up to `largest`, or 0 for the direct method. Each multiplication of the direct
+/// method takes `direct_share` as long as one of Winograd's.
 int64_t choose_tile(const Binding& conv, const Binding& weight, int64_t largest, double direct_share,
                     const Target& target) {
   const bool has_bytes = weight.dtype() != kFloat32;

@@ -117,6 +117,15 @@ def test_a_few_large_weights_do_not_saturate_or_widen_the_rest(types, target):
     np.testing.assert_array_equal(conv.reshape(21, 40).T, np.int64(x) @ w)
 
 
+@pytest.mark.parametrize("target", WITHOUT_VNNI)
+def test_shared_weights_are_stored_once_and_those_used_once_stay_bytes(target):
+    b = Builder()
+    shared = b.constant(b.random(256, 256, dtype="int8"))
+    outputs = [b.MatMulInteger(b.given(levels(b, "uint8", 20, 256)), shared) for _ in range(4)]
+    outputs.append(b.MatMulInteger(b.given(levels(b, "uint8", 16, 1, 64)), levels(b, "int8", 16, 64, 64)))
+    assert tw.compile(b.model(outputs), target).report["weight_bytes"] < 1.2 * (256 * 256 + 16 * 64 * 64)
+
+
 @BYTE_PAIRS
 def test_dequantised_operands_become_integer_kernels(types):
     b = Builder()

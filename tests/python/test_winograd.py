@@ -67,6 +67,12 @@ def test_a_nan_spoils_only_the_tiles_that_cover_it():
         assert {12, 13, 14} <= set(places) <= set(range(13 - 4, 13 + 5))
 
 
+def test_an_empty_image_is_all_padding():
+    b = Builder()
+    model = b.model(b.Conv(b.input(1, 64, 0, 14), b.weights(64, 64, 3, 3), pads=[8] * 4))
+    np.testing.assert_array_equal(tw.load(tw.compile(model)).run(b.feed)[0], np.zeros((1, 64, 14, 28)))
+
+
 def test_a_module_takes_the_switch_too_and_warns_of_shapes():
     x, builder = relax.Var("x", relax.TensorStructInfo((1, 64, 28, 28), "float32")), relax.BlockBuilder()
     with builder.function("main", [x]):
