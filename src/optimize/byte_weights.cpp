@@ -105,16 +105,13 @@ std::optional<std::vector<ValueId>> SafePairs::words(Rewriter& out, ValueId a, i
   if (!order) return std::nullopt;
 
   const std::vector<int32_t>& copies = order->copies;
-  const auto packed = [&](ValueId bytes, int64_t along) {
-    return out.call("pack_bytes", {bytes}, {{"axis", Expr(along)}});
-  };
-  ValueId words = packed(a, a_axis);
+  ValueId words = out.packed(a, a_axis);
   if (!copies.empty()) {
     const Attributes along{{"axis", Expr(a_axis)}};
     const ValueId copy = out.call("gather", {a, out.int32s({copies.size()}, copies)}, along);
-    words = out.call("concat", {words, packed(copy, a_axis)}, along);
+    words = out.call("concat", {words, out.packed(copy, a_axis)}, along);
   }
-  return std::vector{words, packed(order->weights, axis)};
+  return std::vector{words, out.packed(order->weights, axis)};
 }
 
 }  // namespace tw

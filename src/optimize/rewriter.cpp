@@ -38,6 +38,10 @@ ValueId Rewriter::slice(ValueId value, int64_t axis, const Expr& start, const Ex
       {{"axes", Shape{axis}}, {"starts", Shape{start}}, {"ends", Shape{end}}, {"steps", Shape{step}}});
 }
 
+ValueId Rewriter::packed(ValueId value, int64_t axis, bool as_shorts) {
+  return call(as_shorts ? "pack_shorts" : "pack_bytes", {value}, {{"axis", Expr(axis)}});
+}
+
 ValueId Rewriter::turned(ValueId matrix) {
   const int64_t rank = graph[matrix].result.rank();
   Shape order;

@@ -21,6 +21,8 @@ class Rewriter {
   ValueId cast(ValueId value, DataType dtype);
   ValueId reshape(ValueId value, Shape shape);
   ValueId slice(ValueId value, int64_t axis, const Expr& start, const Expr& end, int64_t step = 1);
+  /// In words of 32 bits along `axis`: four bytes in each, or with `as_shorts`, two numbers.
+  ValueId packed(ValueId value, int64_t axis, bool as_shorts = false);
   /// With its last two axes swapped.
   ValueId turned(ValueId matrix);
   /// Whether the binding that is being rewritten is the only use of `value`.

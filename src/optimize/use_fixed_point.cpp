@@ -97,7 +97,7 @@ ValueId words_of(Rewriter& out, ValueId bytes) {
                     {{"scale", grid->scale}, {"zero", Expr(grid->zero)}});
   if (!source.dtype().is_unsigned())
     bytes = out.call("bitwise_xor", {out.cast(bytes, kUInt8), out.scalar(kUInt8, 128)});
-  return out.call("pack_bytes", {bytes}, {{"axis", Expr(1)}});
+  return out.packed(bytes, 1);
 }
 
 ValueId bytes_of(Rewriter& out, ValueId words, const Binding& like) {

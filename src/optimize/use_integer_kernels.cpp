@@ -209,10 +209,8 @@ Words words_of(Rewriter& out, const Operand& a, int64_t a_axis, int64_t rows, co
     if (const auto words = pairs.words(out, a.bytes, a_axis, b.levels, b_axis)) return {*words, "saturating"};
     if (rows >= kRowsToRepayWidening) dot = "short";
   }
-  const auto packed = [&](const Operand& x, int64_t axis) {
-    return out.call(dot == "short" ? "pack_shorts" : "pack_bytes", {x.bytes}, {{"axis", Expr(axis)}});
-  };
-  return {{packed(a, a_axis), packed(b, b_axis)}, dot};
+  const bool as_shorts = dot == "short";
+  return {{out.packed(a.bytes, a_axis, as_shorts), out.packed(b.bytes, b_axis, as_shorts)}, dot};
 }
 
 ValueId subtract_product(Rewriter& out, ValueId total, ValueId a, ValueId b) {

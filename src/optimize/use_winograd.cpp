@@ -100,12 +100,9 @@ std::optional<ValueId> winograd_of_bytes(Rewriter& out, const Binding& conv, Val
                                                              has_pairs ? 1 / kCostOfWords : 1, target)
                                                : 0;
   if (tile == 0) return std::nullopt;
-  const auto packed = [&](ValueId value, int64_t axis) {
-    return out.call("pack_shorts", {value}, {{"axis", Expr(axis)}});
-  };
   const ValueId transformed = out.call("winograd_weights", {weight}, {{"tile", Expr(tile)}});
   const ValueId fill = out.call("multiply", {zero, out.scalar(kInt32, 0x00010001)});
-  return out.call("winograd_byte_conv", {packed(image, 1), packed(transformed, 2), fill},
+  return out.call("winograd_byte_conv", {out.packed(image, 1, true), out.packed(transformed, 2, true), fill},
                   {{"pads", conv.attributes.at("pads")}});
 }
 

@@ -14,10 +14,10 @@ def _flat(n: Node, x: Value) -> Value:
     return n.reshape(x, [product(x.shape)])
 
 
-def _sorting_order(n: Node, x: Value, *, largest: bool = False) -> Value:
+def _sorting_order(n: Node, x: Value) -> Value:
     """Along the last axis. Equals keep their order."""
     return n.op(
-        "top_k", n.cast(x, "uint8") if x.dtype == "bool" else x, k=x.shape[-1], axis=-1, largest=largest
+        "top_k", n.cast(x, "uint8") if x.dtype == "bool" else x, k=x.shape[-1], axis=-1, largest=False
     )
 
 

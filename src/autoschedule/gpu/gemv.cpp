@@ -9,6 +9,7 @@
 
 #include "autoschedule/gpu/rules.h"
 #include "autoschedule/tile.h"
+#include "lower/gpu/instructions.h"
 #include "runtime/gpu/format.h"
 #include "support/integer.h"
 
@@ -18,7 +19,6 @@ namespace {
 constexpr int64_t kMostRows = 4;
 /// They share each load of the vectors, and are all under way at once.
 constexpr int64_t kMostColumns = 4;
-constexpr int64_t kWarp = 32;
 constexpr int64_t kMostThreads = 128;
 constexpr int64_t kUnrolledSteps = 4;
 
@@ -46,13 +46,14 @@ int64_t lay_out_matrix(Kernel& kernel, const BlockName& block, const Var& column
       kernel.is_constant(densest) || std::ranges::any_of(touches, [&](const Touch& touch) {
         return touch.buffer.same_as(densest) && starts_contiguous(touch, Var::from(k.value));
       });
-  return is_along ? std::clamp<int64_t>(format::kGpuVectorBytes * kSpan / most_bytes, 1, 2 * kWarp) : 0;
+  return is_along ? std::clamp<int64_t>(format::kGpuVectorBytes * kSpan / most_bytes, 1, 2 * kWarpThreads)
+                  : 0;
 }
 
 /// The most threads that leave few of them idle in the last step.
 int64_t thread_count(int64_t runs, int64_t limit) {
-  int64_t threads = std::min(kMostThreads, limit / kWarp * kWarp);
-  while (threads > kWarp && 8 * round_up(runs, threads) > 9 * runs) threads -= kWarp;
+  int64_t threads = std::min(kMostThreads, limit / kWarpThreads * kWarpThreads);
+  while (threads > kWarpThreads && 8 * round_up(runs, threads) > 9 * runs) threads -= kWarpThreads;
   return threads;
 }
 
@@ -91,7 +92,8 @@ bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block) {
         axis.kind == AxisKind::Spatial && uses(operands[0], axis.var) != uses(operands[1], axis.var);
     if (is_of_one && (!column || estimate(axis.extent) > estimate(column->extent))) column = &axis;
   }
-  if (!column || !k || estimate(k->extent) < kWarp || kernel.is_texture(kernel.sch.func().buffers.back()))
+  if (!column || !k || estimate(k->extent) < kWarpThreads ||
+      kernel.is_texture(kernel.sch.func().buffers.back()))
     return false;
   const Expr& matrix = operands[uses(operands[0], column->var) ? 0 : 1];
   std::vector<Var> rows;
@@ -109,7 +111,7 @@ bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block) {
   inline_producers(kernel, block);
   int64_t length = lay_out_matrix(kernel, block, column->var, *k);
   if (length == 0) return false;
-  while (length > 1 && (!can_prove(k->extent % length == 0) || estimate(k->extent) / length < kWarp))
+  while (length > 1 && (!can_prove(k->extent % length == 0) || estimate(k->extent) / length < kWarpThreads))
     length /= 2;
   int64_t columns = kMostColumns;
   while (columns > 1 && estimate(column->extent) / columns < 4 * kernel.target->gpu.units) columns /= 2;
@@ -121,7 +123,7 @@ bool schedule_gpu_gemv(Kernel& kernel, const BlockName& block) {
   const int64_t limit = kernel.target->gpu.max_threads;
   const auto [step, thread] =
       nest.split(runs, kernel.choices.choose("threads", thread_count(nest.size(runs), limit),
-                                             up_to(std::min(4 * kMostThreads, limit), kWarp)));
+                                             up_to(std::min(4 * kMostThreads, limit), kWarpThreads)));
   const std::vector<Var> tile = joined({{run, in_panel}, rows});
   const std::vector<Var> batch = without(nest.spatial_loops(), joined({{panel}, tile}));
   const std::vector<Var> units = without(nest.reduce_loops(), {thread, step, run});

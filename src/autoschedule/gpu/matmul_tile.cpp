@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "lower/gpu/instructions.h"
 #include "support/integer.h"
 
 namespace tw {
@@ -19,7 +20,6 @@ constexpr double kProductOfAThread = 1.9;
 constexpr double kBlockStart = 95;
 constexpr double kLaunch = 2100;
 constexpr int64_t kRegisters = 65536;
-constexpr int64_t kWarp = 32;
 
 constexpr std::array<int64_t, 10> kParts = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32};
 
@@ -70,7 +70,7 @@ MatmulTile choose_matmul_tile(const MatmulShape& shape, const GpuLimits& gpu) {
   double least = cycles(shape, best, gpu);
   const auto consider = [&](MatmulTile tile) {
     const int64_t threads = tile.row_threads * tile.column_threads;
-    if (threads < kWarp || threads > gpu.max_threads) return;
+    if (threads < kWarpThreads || threads > gpu.max_threads) return;
     const int64_t room = std::min<int64_t>(gpu.shared_bytes, 32 << 10) / shape.element_bytes;
     for (tile.depth = 8; tile.depth <= 64 && (tile.rows() + tile.columns()) * tile.depth <= room;
          tile.depth *= 2) {

@@ -52,7 +52,8 @@ class Case:
                 for got, wanted in zip(call(kernel, *arrays), answer, strict=True):
                     np.testing.assert_allclose(got, wanted, rtol=self.program.tolerance, atol=0)
             except (AssertionError, tw.Error) as error:
-                if isinstance(error, tw.Error) and EMPTY_REDUCTION in str(error):
+                is_script = self.program.args is None  # Only those have empty reductions.
+                if is_script and isinstance(error, tw.Error) and EMPTY_REDUCTION in str(error):
                     continue
                 error.add_note(f"on {target}, for the arrays {[a.shape for a in answer]}:")
                 error.add_note(f"{self.program.func}\nscheduled as\n{self.func}")
